@@ -1,0 +1,8 @@
+"""ARC tasks, grids, submissions, scores and their statistics."""
+
+from arc.errors import InputError
+from arc.grid import Grid
+from arc.sources import load_tasks
+from arc.task import Pair, Puzzle, Task
+
+__all__ = ["Grid", "InputError", "Pair", "Puzzle", "Task", "load_tasks"]

@@ -1,0 +1,30 @@
+"""Which of a source's tasks a run takes."""
+
+from collections.abc import Sequence
+
+from arc.errors import InputError
+from arc.sources import load_tasks
+from arc.task import Task, digest
+
+DEFAULT_SOURCE = "arc1/training"
+DEFAULT_RULE = "the ten single-test ARC-AGI-1 training tasks that show the fewest cells"
+
+
+def select_tasks(source: str | None = None, count: int | None = None, ids: Sequence[str] = ()) -> list[Task]:
+    tasks = load_tasks(source or DEFAULT_SOURCE)
+    if source is None and count is None and not ids:
+        return sorted((task for task in tasks if len(task.puzzle.tests) == 1), key=cells_shown)[:10]
+    if ids:
+        if missing := sorted(set(ids) - {task.id for task in tasks}):
+            raise InputError(f"{source or DEFAULT_SOURCE} has no task {', '.join(missing)}; is --data the right set?")
+        tasks = [task for task in tasks if task.id in ids]
+    if count is None or count == -1:
+        return tasks
+    if not 1 <= count <= len(tasks):
+        raise InputError(f"--n-data must be from 1 to {len(tasks)} here, or -1 for all")
+    return sorted(tasks, key=lambda task: digest(task.id))[:count]
+
+
+def cells_shown(task: Task) -> int:
+    grids = task.puzzle.inputs + [pair.output for pair in task.puzzle.train]
+    return sum(len(row) for grid in grids for row in grid)

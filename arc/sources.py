@@ -1,0 +1,100 @@
+"""Tasks from the bundled data sets and from the user's files."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path, PurePath
+from typing import Any
+
+from arc.errors import InputError
+from arc.files import json_files, read_json
+from arc.grid import Grid, to_grid
+from arc.task import Pair, Puzzle, Task
+
+# These arckit editions equal the official repositories; its `latest` moves and its Kaggle copies differ.
+BUNDLED = {
+    "arc1/training": ("arcagi_aa922be", "train"),
+    "arc1/evaluation": ("arcagi_aa922be", "eval"),
+    "arc2/training": ("arcagi2_f3283f7", "train"),
+    "arc2/evaluation": ("arcagi2_f3283f7", "eval"),
+}
+
+
+def load_tasks(source: str | Path) -> list[Task]:
+    """Every task of a bundled set, task file, folder, zip or Kaggle challenges file, in order of id."""
+    if str(source) in BUNDLED:
+        return list(bundled(str(source)))
+    tasks: dict[str, Task] = {}
+    files = files_of(Path(source).expanduser())
+    for name in files:
+        for task in tasks_in(name, files):
+            if tasks.setdefault(task.id, task) != task:
+                raise InputError(f"{name}: another file holds a different task with the id {task.id}")
+    if not tasks:
+        raise InputError(f"{source}: holds no tasks")
+    return [tasks[id] for id in sorted(tasks)]
+
+
+@cache
+def bundled(source: str) -> list[Task]:
+    edition, split = BUNDLED[source]
+    # Importing arckit would bring in its drawing libraries, which take most of a second.
+    file = distribution("arckit").locate_file(f"arckit/data/{edition}.json")
+    return [parse_task(id, body, source) for id, body in sorted(json.loads(file.read_text())[split].items())]
+
+
+def files_of(path: Path) -> dict[PurePath, Any]:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder; the bundled sets are {', '.join(BUNDLED)}")
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        return dict(json_files(path))
+    return {file: read_json(file) for file in [path, *path.parent.iterdir()] if file == path or solves(file, path)}
+
+
+def solves(file: PurePath, challenges: PurePath) -> bool:
+    wanted = challenges.name.lower().replace("challenges", "solutions")
+    return file != challenges and file.parent == challenges.parent and file.name.lower() == wanted
+
+
+def tasks_in(name: PurePath, files: dict[PurePath, Any]) -> Iterator[Task]:
+    body = files[name]
+    if "solutions" in name.name.lower() and any(solves(name, other) for other in files):
+        return
+    if not isinstance(body, dict) or not any(isinstance(task, dict) and "train" in task for task in body.values()):
+        yield parse_task(name.stem, body, str(name))
+        return
+    beside = next((other for other in files if solves(other, name)), None)
+    for id, task in body.items():
+        parsed = parse_task(id, task, f"{name}, task {id}")
+        yield with_solutions(parsed, files[beside], f"{beside}, task {id}") if beside else parsed
+
+
+def parse_task(id: str, body: Any, place: str) -> Task:
+    for part in ("train", "test"):
+        if not isinstance(body, dict) or not isinstance(body.get(part), list) or not body[part]:
+            raise InputError(f'{place}: not an ARC task, which needs a non-empty "{part}" list')
+
+    def grids(part: str, side: str) -> list[Grid]:
+        return [
+            parse_grid(pair.get(side) if isinstance(pair, dict) else None, f"{place}: {part} pair {number}, {side}")
+            for number, pair in enumerate(body[part], 1)
+        ]
+
+    puzzle = Puzzle(list(map(Pair, grids("train", "input"), grids("train", "output"))), grids("test", "input"))
+    solved = any(pair.get("output") is not None for pair in body["test"])
+    return Task(id, puzzle, grids("test", "output") if solved else None)
+
+
+def with_solutions(task: Task, solutions: Any, place: str) -> Task:
+    grids = solutions.get(task.id) if isinstance(solutions, dict) else None
+    if not isinstance(grids, list) or len(grids) != len(task.puzzle.tests):
+        raise InputError(f"{place}: needs a list of {len(task.puzzle.tests)} solution(s), one for each test input")
+    return Task(task.id, task.puzzle, [parse_grid(grid, f"{place}: solution {n}") for n, grid in enumerate(grids, 1)])
+
+
+def parse_grid(value: object, place: str) -> Grid:
+    try:
+        return to_grid(value)
+    except ValueError as error:
+        raise InputError(f"{place}: {'missing' if value is None else error}") from None

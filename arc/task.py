@@ -1,0 +1,54 @@
+"""A task is a puzzle, which anyone may see, and solutions, which only a scorer may."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from arc.grid import Grid
+
+
+def digest(*values: object) -> str:
+    """A hash of JSON values that is the same on every machine."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:32]
+
+
+class Pair(NamedTuple):
+    input: Grid
+    output: Grid
+
+
+@dataclass(frozen=True)
+class Puzzle:
+    train: list[Pair]
+    tests: list[Grid]
+
+    @cached_property
+    def hash(self) -> str:
+        return digest(self.train, self.tests)
+
+    @property
+    def inputs(self) -> list[Grid]:
+        return [pair.input for pair in self.train] + self.tests
+
+    def only(self, tests: Sequence[int]) -> "Puzzle":
+        return Puzzle(self.train, [self.tests[index] for index in tests])
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    puzzle: Puzzle
+    solutions: list[Grid] | None
+
+    @cached_property
+    def hash(self) -> str:
+        return digest(self.puzzle.hash, self.solutions)
+
+    @property
+    def content(self) -> str:
+        """A hash that ignores the id and the order of pairs, which differ between editions of ARC."""
+        tests = zip(self.puzzle.tests, self.solutions or [[]] * len(self.puzzle.tests), strict=True)
+        return digest(sorted(self.puzzle.train), sorted(tests))
