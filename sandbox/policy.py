@@ -1,0 +1,60 @@
+"""The RestrictedPython policy: ordinary Python runs unchanged, and the interpreter's insides are off limits."""
+
+import ast
+from types import CodeType
+from typing import Any
+
+from RestrictedPython import RestrictingNodeTransformer, compile_restricted_exec
+from RestrictedPython.transformer import INSPECT_ATTRIBUTES
+
+# No identifier, so a program can neither name nor shadow it.
+GUARD = "<guard>"
+INTERNALS = INSPECT_ATTRIBUTES | {
+    f"__{name}__"
+    for name in """
+        base bases mro subclasses globals builtins code closure func self loader spec import traceback
+        getattribute reduce reduce_ex
+    """.split()
+}
+
+
+class Policy(RestrictingNodeTransformer):
+    """The stock policy routes items, loops and calls through hooks, and changes what some of them do. Ours has nothing
+    to check there, so it leaves them as written."""
+
+    def as_written(self, node: Any) -> Any:
+        return self.node_contents_visit(node)
+
+    generic_visit = visit_Module = visit_Name = visit_Call = visit_Subscript = visit_Assign = as_written
+    visit_AugAssign = visit_For = visit_comprehension = visit_With = visit_Nonlocal = visit_ClassDef = as_written
+    visit_FunctionDef = visit_Import = visit_ImportFrom = visit_AnnAssign = visit_TryStar = as_written
+    visit_Match = visit_match_case = visit_MatchSingleton = visit_MatchSequence = visit_MatchStar = as_written
+    visit_MatchAs = visit_MatchOr = visit_TypeAlias = visit_TypeVar = visit_TypeVarTuple = visit_ParamSpec = as_written
+
+    def check_name(self, node: Any, name: str | None, allow_magic_methods: bool = False) -> None:
+        if name in INTERNALS:
+            self.error(node, f"{name} is not available to programs")
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        self.check_name(node, node.attr)
+        node = self.node_contents_visit(node)
+        if not isinstance(node.ctx, ast.Load):
+            return node
+        guarded = ast.Call(ast.Name(GUARD, ast.Load()), [node], [])
+        return ast.fix_missing_locations(ast.copy_location(guarded, node))
+
+    def visit_pattern(self, node: Any) -> Any:
+        """A pattern may hold no call, so its attributes are only checked by name."""
+        for part in ast.walk(node):
+            for name in [getattr(part, "attr", None), *getattr(part, "kwd_attrs", [])]:
+                self.check_name(node, name)
+        return node
+
+    visit_MatchValue = visit_MatchClass = visit_MatchMapping = visit_pattern
+
+
+def compile_program(source: str, filename: str) -> CodeType:
+    compiled = compile_restricted_exec(ast.parse(source, filename), filename, policy=Policy)
+    if compiled.code is None:
+        raise SyntaxError(compiled.errors[0])
+    return compiled.code

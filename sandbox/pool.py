@@ -1,0 +1,110 @@
+"""The caller's side: a pool of warm workers, and what a program's run comes to."""
+
+import json
+import logging
+import os
+import queue
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+from sandbox.worker import Halted, SandboxUnavailable, Worker
+
+LAYERS = ("process", "RestrictedPython", "Landlock", "seccomp")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a program may use on each input."""
+
+    cpu_seconds: float = 5.0
+    memory_mb: int = 1024
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a program did with one input: a value of plain data, or an error."""
+
+    value: Any = None
+    error: str | None = None
+    printed: str = ""
+
+
+class Sandbox:
+    """`run` may be called from several threads; up to `workers` programs run at once."""
+
+    def __init__(self, limits: Limits | None = None, *, workers: int | None = None, restrict: bool = True) -> None:
+        if not hasattr(os, "fork"):
+            raise SandboxUnavailable("programs cannot be contained on this system; use Linux, macOS or WSL")
+        self.limits = limits or Limits()
+        self.workers = workers or min(8, os.cpu_count() or 1)
+        self._restrict = restrict
+        self._closed = threading.Event()
+        # Last in, first out: a further worker starts only when the warm ones are all busy.
+        self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
+        for _ in range(self.workers):
+            self._idle.put(worker := Worker(self._closed))
+        kernel_layers = worker.start()
+        self.layers = ["process", *["RestrictedPython"] * restrict, *kernel_layers]
+        if len(kernel_layers) < 2:
+            warn_of_missing_layers(*self.layers)
+
+    def run(self, source: str, inputs: Sequence[Any], entry: str | Sequence[str] = "solve") -> list[Outcome]:
+        """Call the program's function `entry`, or the first of several that it defines, on each input."""
+        job = {
+            "source": source,
+            "entries": [entry] if isinstance(entry, str) else list(entry),
+            "restrict": self._restrict,
+            "cpu_seconds": self.limits.cpu_seconds,
+            "memory_mb": self.limits.memory_mb,
+        }
+        outcomes: list[Outcome] = []
+        worker = self._idle.get()
+        try:
+            # A process serves the inputs in turn; if one ends it, a new process takes those that are left.
+            while left := list(inputs[len(outcomes) :]):
+                request = json.dumps(job | {"inputs": left}, default=lambda array: array.tolist()).encode()
+                try:
+                    with worker.child(request, self.limits.cpu_seconds) as child:
+                        for _ in left:
+                            outcomes.append(to_outcome(child.next_line()))
+                except Halted as reason:
+                    outcomes.append(Outcome(error=str(reason)))
+        finally:
+            self._idle.put(worker)
+        return outcomes
+
+    def close(self) -> None:
+        self._closed.set()
+        workers = [self._idle.get() for _ in range(self.workers)]
+        for worker in workers:
+            worker.stop()
+            self._idle.put(worker)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def to_outcome(line: bytes) -> Outcome:
+    """The line comes from the program's own process, so it is no more trusted than the program."""
+    try:
+        outcome = Outcome(**json.loads(line))
+        if isinstance(outcome.error, str | None) and isinstance(outcome.printed, str):
+            return outcome
+    except (ValueError, TypeError, RecursionError):
+        pass
+    raise Halted("RuntimeError: the program's result could not be read")
+
+
+@cache
+def warn_of_missing_layers(*active: str) -> None:
+    missing = [layer for layer in LAYERS if layer not in active]
+    logging.getLogger("sandbox").warning(
+        f"Sandbox layers active: {', '.join(active)}. Missing here: {', '.join(missing)}; "
+        "a program written to escape could reach your files or the network."
+    )
