@@ -1,0 +1,148 @@
+"""What a run came to. `--json` prints this."""
+
+from collections import Counter, defaultdict
+from dataclasses import asdict
+from statistics import fmean
+from typing import Any
+
+from arc.stats import interval
+from debate.analysis.calibration import Calibration
+from debate.analysis.comparison import Comparison, against_controls
+from debate.analysis.dynamics import Probe, RoundDynamics
+from debate.analysis.tally import Tally
+from debate.chat import Frozen, total_cost
+from debate.records import DEBATE, Run
+from debate.store import Store
+
+COMMON = 0.2
+HINTS = {
+    "cut_off": "were cut off at the token cap; raise --max-tokens",
+    "empty": "were empty; a model that reasons may need a higher --max-tokens, and one asked for a tool may not call it",
+    "refused": "were refused; `debate show` gives the model's words",
+    "overlong": "did not fit the model's window; --grid-format digits is about a third as long",
+}
+
+
+class Standing(Frozen):
+    """An arm after one round, or after a share of its samples."""
+
+    scores: dict[str, dict[str, float]]
+    intervals: dict[str, dict[str, tuple[float, float]]]
+    tokens: float | None
+    cost_usd: float | None
+
+
+class Result(Frozen):
+    run: str
+    complete: bool
+    partial: bool
+    """The figures cover only `tasks_done` of the tasks."""
+    tasks: int
+    tasks_done: int
+    tasks_scored: int
+    metric: str
+    score: float | None
+    interval: tuple[float, float] | None
+    scores: dict[str, dict[str, float]] | None
+    recorded_score: float | None
+    """What an imported run's own files claim."""
+    calls: dict[str, int]
+    unreadable: int
+    turns: dict[str, int]
+    tokens: dict[str, int | None]
+    tokens_estimated: bool
+    cost_usd: float | None
+    by_round: list[Standing]
+    control_curves: dict[str, list[Standing]]
+    comparisons: list[Comparison]
+    dynamics: list[RoundDynamics]
+    probe: Probe | None
+    calibration: list[Calibration]
+    warnings: list[str]
+    settings: dict[str, Any]
+    tasks_hash: str
+    served_by: list[str]
+    seconds: float | None = None
+    stopped: str | None = None
+
+    def after(self, counts: Counter[str], seconds: float, reason: str) -> "Result":
+        """With what one command did."""
+        calls = {name: counts[name] for name in ("sent", "failed", "retried")}
+        calls["reused"] = max(0, self.calls["reused"] - calls["sent"])
+        stopped = None if self.complete else reason
+        return self.model_copy(update={"calls": calls, "seconds": round(seconds, 2), "stopped": stopped})
+
+
+def summarise(store: Store, run: Run) -> Result:
+    tally = Tally(store, run)
+    curves = {
+        arm: [standing(tally, arm, stage) for stage in range(len(tasks[0]))] for arm, tasks in tally.marks.items()
+    }
+    by_round = curves.pop(DEBATE, [])
+    final = by_round[-1] if by_round and tally.complete else None
+    usages = list(tally.usages.values())
+    known = [usage for usage in usages if usage]
+    kinds = ("prompt", "completion", "cached", "reasoning")
+    return Result(
+        run=run.id,
+        complete=tally.complete,
+        partial=not tally.complete,
+        tasks=len(run.tasks),
+        tasks_done=tally.tasks_done,
+        tasks_scored=len(tally.contents),
+        metric=run.metric,
+        score=final.scores["agents"][run.metric] if final else None,
+        interval=final.intervals["agents"][run.metric] if final else None,
+        scores=by_round[-1].scores if by_round else None,
+        recorded_score=fmean(tally.recorded) if tally.recorded else None,
+        calls={"sent": 0, "reused": len(usages), "failed": 0, "retried": 0},
+        unreadable=tally.turns["unreadable"],
+        turns={name: count for name, count in tally.turns.items() if name not in ("panels", "identical_openings")},
+        tokens={kind: sum(getattr(usage, kind) for usage in known) if known == usages else None for kind in kinds},
+        tokens_estimated=any(usage.estimated for usage in known),
+        cost_usd=total_cost(usages),
+        by_round=by_round,
+        control_curves=curves,
+        comparisons=against_controls(tally) if final else [],
+        dynamics=tally.dynamics.by_round(),
+        probe=tally.dynamics.probe(),
+        calibration=tally.confidences.calibrations(),
+        warnings=warnings(tally),
+        settings=run.settings,
+        tasks_hash=run.tasks_hash,
+        served_by=sorted(tally.served_by),
+    )
+
+
+def standing(tally: Tally, arm: str, stage: int) -> Standing:
+    scores: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    intervals: defaultdict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
+    for name in tally.marks[arm][0][stage].scores:
+        who, metric = name.split(".")
+        values = tally.values(name, arm, stage)
+        scores[who][metric] = fmean(values)
+        intervals[who][metric] = interval(values, low=-1 if metric == "progress" else 0)
+    return Standing(scores=scores, intervals=intervals, **asdict(tally.spend(arm, stage)))
+
+
+def warnings(tally: Tally) -> list[str]:
+    turns, settings = tally.turns, tally.run.settings
+    found = [
+        f"{turns[name]} of {turns['total']} turns {hint}."
+        for name, hint in HINTS.items()
+        if turns[name] > COMMON * turns["total"]
+    ]
+    if turns["identical_openings"]:
+        found.append(
+            f"In {turns['identical_openings']} of {turns['panels']} debates all opening replies were identical; "
+            "clones have nothing to debate, so check --temperature."
+        )
+    if unscored := tally.tasks_done - len(tally.contents):
+        found.append(f"{unscored} task(s) have no solutions and are not scored.")
+    answered = turns["total"] - turns["unreadable"] - turns["failed"]
+    sources = {
+        source for (source, _), seen in tally.confidences.observed.items() if any(s is not None for s, _ in seen)
+    }
+    if settings["save_prob"] and answered and tally.contents and "probability" not in sources:
+        found.append("No token probabilities came back for any answer, so that confidence is missing.")
+    return found

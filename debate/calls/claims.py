@@ -1,0 +1,42 @@
+"""Keeps processes that share a store from sending the same call."""
+
+import uuid
+from contextlib import suppress
+
+from filelock import FileLock, Timeout
+
+from debate.store import Store
+
+
+class Claims:
+    """An owner is alive while it holds its lock file. The system releases that the moment the process dies."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.folder = store.folder / "owners"
+        self.owner = uuid.uuid4().hex
+        self.lock = FileLock(self.folder / self.owner)
+        self.lock.acquire()
+
+    def take(self, key: str) -> bool:
+        """False if the call is answered already, or another living owner is sending it."""
+        with self.store.transaction():
+            if self.store.one("SELECT 1 FROM calls WHERE key = ?", key):
+                return False
+            owner = self.store.one("SELECT owner FROM claims WHERE key = ?", key)
+            if owner not in (None, self.owner) and self.is_alive(owner):
+                return False
+            self.store.db.execute("INSERT OR REPLACE INTO claims VALUES (?, ?)", (key, self.owner))
+            return True
+
+    def release(self, key: str) -> None:
+        self.store.db.execute("DELETE FROM claims WHERE key = ? AND owner = ?", (key, self.owner))
+
+    def is_alive(self, owner: str) -> bool:
+        with suppress(Timeout), FileLock(self.folder / owner, timeout=0):
+            return False
+        return True
+
+    def close(self) -> None:
+        self.lock.release()
+        (self.folder / self.owner).unlink(missing_ok=True)

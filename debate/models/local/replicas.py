@@ -1,0 +1,99 @@
+"""Copies of a local model as Ray actors. The engine and the store stay in the driver."""
+
+import asyncio
+import importlib.util
+import logging
+import os
+from typing import Any
+
+from arc import InputError
+from arc.task import digest
+from debate.chat import Misconfigured, Overlong, Reply, Request, Stop, Transient
+from debate.experiment import Options
+from debate.models.local.model import LocalModel
+from debate.models.local.weights import Weights
+
+log = logging.getLogger("debate")
+
+
+class Replica:
+    def __init__(self, weights: Weights, cache_mb: int | None) -> None:
+        self.model = LocalModel(weights, cache_mb)
+
+    async def reply(self, request: Request, seed: int) -> Reply | Overlong | Stop:
+        try:
+            return await self.model.reply(request, seed)
+        except (Overlong, Stop) as error:  # returned, because Ray wraps what is raised
+            return error
+
+
+class Replicas:
+    def __init__(self, weights: Weights, options: Options) -> None:
+        if not importlib.util.find_spec("ray"):
+            raise InputError('--replicas and --ray need their extra: pip install ".[ray]"')
+        self.weights = weights
+        self.options = options
+        self.identity = weights.identity
+        self.actors: list[Any] = []
+        self.homes: dict[str, Any] = {}
+        self.started = self.connected_here = False
+
+    def start(self) -> None:
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        if not self.options.ray:  # a cluster of one machine listens on loopback only
+            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        import ray
+
+        if not ray.is_initialized():
+            own: dict[str, Any] = {} if self.options.ray else {"include_dashboard": False}
+            try:
+                ray.init(self.options.ray or "local", logging_level="ERROR", log_to_driver=False, **own)
+            except (ConnectionError, ValueError) as error:
+                raise Misconfigured(f"No Ray cluster answers at {self.options.ray}: {error}") from None
+            self.connected_here = True
+        count, resources = self.options.replicas or 1, ray.cluster_resources()
+        gpus = int(self.weights.device.startswith("cuda"))
+        if gpus * count > resources.get("GPU", 0):
+            raise Misconfigured(f"--replicas {count} needs as many GPUs; the cluster has {resources.get('GPU', 0):g}.")
+        smallest = min(node["Resources"]["CPU"] for node in ray.nodes() if node["Alive"] and "CPU" in node["Resources"])
+        threads = max(1, int(min(smallest, resources["CPU"] // count)))
+        actor = ray.remote(Replica).options(
+            num_cpus=0,  # none is reserved, so that a second model's replicas can always be placed
+            num_gpus=gpus,
+            scheduling_strategy="SPREAD",
+            runtime_env={"env_vars": {"OMP_NUM_THREADS": str(threads)}},
+        )
+        self.actors = [actor.remote(self.weights, self.options.cache_mb) for _ in range(count)]
+        self.started = True
+
+    async def reply(self, request: Request, seed: int) -> Reply:
+        if not self.started:
+            self.start()
+        from ray.exceptions import RayError
+
+        if not self.actors:
+            raise Stop("Every replica is lost. Check the cluster, and run the same command to go on.")
+        # A puzzle stays with one replica, which has its prefix.
+        family = digest(request.messages[0].text)
+        if self.homes.get(family) not in self.actors:
+            self.homes[family] = self.actors[len(self.homes) % len(self.actors)]
+        actor = self.homes[family]
+        try:
+            outcome: Reply | Exception = await asyncio.wrap_future(actor.reply.remote(request, seed).future())
+        except RayError as error:
+            if actor in self.actors:
+                self.actors.remove(actor)
+                log.warning(f"A replica was lost ({type(error).__name__}); {len(self.actors)} left.")
+            raise Transient("a replica was lost") from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def close(self) -> None:
+        if self.started or self.connected_here:
+            import ray
+
+            for actor in self.actors if ray.is_initialized() else []:
+                ray.kill(actor)
+            if self.connected_here:
+                ray.shutdown()

@@ -1,0 +1,110 @@
+"""One reply in the making: its tokens, its sampler, its grammar and its guesses at what comes next."""
+
+import random
+from collections.abc import Collection
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from llguidance import LLMatcher
+
+from debate.models.local.weights import Sampling
+
+MATCH = 3
+MAX_DRAFT = 8
+
+
+@dataclass(eq=False)
+class Sequence:
+    tokens: list[int]
+    max_tokens: int
+    stop_tokens: Collection[int]
+    seed: int = 0
+    temperature: float = 0.0
+    sampling: Sampling = field(default_factory=Sampling)
+    matcher: LLMatcher | None = None
+    logprobs: list[float] | None = None
+    family: str = ""
+    """Sequences of one family begin alike, and share a cache."""
+    pictures: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.prompt_length = len(self.tokens)
+        self.cells: list[int] = []
+        """Where the cache holds each token that has been computed."""
+        self.stopped = False
+        self.done: Future[None] = Future()
+        self.rng = random.Random(self.seed)
+        self.follows: dict[tuple[int, ...], int] = {}
+        self.indexed = MATCH
+        self.draft_length = 2
+
+    @property
+    def written(self) -> list[int]:
+        return self.tokens[self.prompt_length :]
+
+    @property
+    def room(self) -> int:
+        return 0 if self.stopped else self.prompt_length + self.max_tokens - len(self.tokens)
+
+    def sample(self, logits: torch.Tensor) -> int:
+        """Draw and append a token. Each uses one number of the sequence's own generator, whatever else is batched."""
+        logits = logits.float()
+        allowed = logits
+        if self.matcher:
+            bias = torch.frombuffer(bytearray(self.matcher.compute_logit_bias()), dtype=torch.uint8)
+            allowed = logits.masked_fill(bias[: len(logits)].to(logits.device) == 0, -torch.inf)
+        elif len(self.tokens) - self.prompt_length < self.sampling.min_tokens:
+            allowed = logits.index_fill(0, torch.tensor(list(self.stop_tokens), device=logits.device), -torch.inf)
+        token = self.draw(allowed) if self.temperature else int(allowed.argmax())
+        if token in self.stop_tokens:
+            self.stopped = True
+        else:
+            if self.logprobs is not None:  # the model's own, before temperature and grammar
+                self.logprobs.append(float(logits.log_softmax(0)[token]))
+            self.append([token])
+        return token
+
+    def draw(self, logits: torch.Tensor) -> int:
+        weights, order = (logits / self.temperature).softmax(0), None
+        if self.sampling.top_k or self.sampling.top_p < 1:
+            weights, order = weights.topk(min(len(weights), self.sampling.top_k or len(weights)))
+            weights = weights[weights.cumsum(0) - weights < self.sampling.top_p * weights.sum()]
+        bounds = weights.cumsum(0)
+        # Above 0 and at most the total, so that it never lands on a token of no weight.
+        index = int(torch.searchsorted(bounds, bounds[-1] * (1 - self.rng.random())))
+        return index if order is None else int(order[index])
+
+    def append(self, tokens: list[int]) -> None:
+        self.tokens += tokens
+        if self.matcher:
+            if not self.matcher.consume_tokens(tokens):
+                raise RuntimeError(f"the grammar failed: {self.matcher.get_error()}")
+            self.stopped = self.matcher.is_stopped()
+
+    def skip_forced(self) -> None:
+        """Append what the grammar leaves no choice about, unless each token's probability is wanted."""
+        if self.matcher and self.room and self.logprobs is None:
+            self.append(self.matcher.compute_ff_tokens()[: self.room])
+
+    def draft(self, limit: int) -> list[int]:
+        """What followed the last few tokens when they last occurred: answers mostly copy grids and each other."""
+        tokens = self.tokens
+        for position in range(self.indexed, len(tokens)):
+            self.follows[tuple(tokens[position - MATCH : position])] = position
+        self.indexed = max(self.indexed, len(tokens))
+        start = self.follows.get(tuple(tokens[-MATCH:]))
+        return tokens[start : start + min(limit, self.draft_length, self.room - 1)] if start else []
+
+    def verify(self, logits: torch.Tensor, draft: list[int]) -> int:
+        """Sample as usual, and use the next row only while the draft guessed right; so a draft changes no reply."""
+        accepted = 0
+        for row, guess in zip(logits, [*draft, None], strict=True):
+            if self.sample(row) != guess or not self.room:
+                break
+            accepted += 1
+        if draft:
+            self.draft_length = min(MAX_DRAFT, self.draft_length + 2) if accepted == len(draft) else max(1, accepted)
+        self.skip_forced()
+        return accepted

@@ -1,0 +1,69 @@
+"""A model as an experiment uses it: with its settings and its price."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from debate.chat import Message, Model, Request, Usage
+from debate.experiment import ModelSettings
+from debate.models.tokens import most_prompt_tokens
+
+
+@dataclass(frozen=True)
+class Speaker:
+    name: str
+    model: Model
+    settings: ModelSettings
+    local: bool = False
+    listed_as: tuple[str, str] | None = None
+    """Its provider and name in genai-prices."""
+
+    def request(self, messages: Sequence[Message], **constraints: Any) -> Request:
+        settings = self.settings
+        return Request(
+            messages=tuple(messages),
+            temperature=settings.temperature,
+            max_tokens=settings.max_tokens,
+            reasoning_effort=settings.reasoning_effort,
+            params=settings.param,
+        ).model_copy(update=constraints)
+
+    def priced(self, usage: Usage) -> Usage:
+        """The user's price comes first, then the figure of the provider or of the day of the call, then the list."""
+        if usage.cost_usd is not None and not self.settings.price:
+            return usage
+        return usage.model_copy(update={"cost_usd": self.cost(usage)})
+
+    def cost(self, usage: Usage) -> float | None:
+        if price := self.settings.price:
+            fresh, cached = (usage.prompt - usage.cached) * price[0], usage.cached * (*price, price[0])[2]
+            return (fresh + cached + usage.completion * price[1]) / 1e6
+        return list_price(usage, *self.listed_as) if self.listed_as and self.is_listed else None
+
+    @cached_property
+    def is_listed(self) -> bool:
+        return self.listed_as is not None and list_price(Usage(prompt=1), *self.listed_as) is not None
+
+    def worst_cost(self, request: Request) -> float | None:
+        if request.max_tokens is None:
+            return None
+        most = most_prompt_tokens(request)
+        costs = [self.cost(Usage(prompt=most, cache_write=write, completion=request.max_tokens)) for write in (0, most)]
+        return None if costs[0] is None else max(cost or 0.0 for cost in costs)
+
+
+def list_price(usage: Usage, provider: str, name: str) -> float | None:
+    import genai_prices
+
+    cached = min(usage.cached, usage.prompt)
+    tokens = genai_prices.Usage(
+        input_tokens=usage.prompt,
+        cache_read_tokens=cached,
+        cache_write_tokens=min(usage.cache_write, usage.prompt - cached),
+        output_tokens=usage.completion,
+    )
+    try:
+        return float(genai_prices.calc_price(tokens, name, provider_id=provider).total_price)
+    except LookupError:
+        return None

@@ -1,0 +1,110 @@
+"""Finds the final program in free text. It is parsed here and run only in the sandbox."""
+
+import ast
+import re
+import textwrap
+import warnings
+from collections.abc import Iterator
+
+from debate.replies.found import Found, without_thinking
+
+ENTRIES = ("solve", "transform", "solver")
+MAX_PROGRAM = 100_000
+FENCED = re.compile(r"(?:```|~~~)[^\n`]*\n(.*?)(^[ \t]*(?:```|~~~)|```[ \t]*$|\Z)", re.S | re.M)
+TAG = re.compile(r"</?(?:answer|code)>")
+CODE_LINE = re.compile(
+    r"(?:def|class) \w+ ?[(:]|import \w|from [\w.]+ import |[@#]|[A-Za-z_][\w, ]{0,80}(?::[^=]{1,80})?= ?"
+)
+
+
+def find_program(reply: str) -> Found | None:
+    """The last block that defines the function, with what it needs from the other blocks."""
+    blocks = list(code_blocks(without_thinking(reply)))
+    for entry in ENTRIES:
+        defining = [block for block in blocks if re.search(rf"^def {entry}\b", str(block.value), re.M)]
+        if defining:
+            last = defining[-1]
+            source = str(last.value)
+            tree = parse(source)
+            if tree is None:  # a closed block is an answer with a syntax error; an open one was cut off
+                return last if last.closed and len(source) <= MAX_PROGRAM else None
+            position = next(index for index, block in enumerate(blocks) if block is last)
+            others = [str(block.value) for block in [*blocks[position + 1 :], *blocks[:position]]]
+            return Found(with_helpers(without_demonstration(source, tree, entry), others), last.text, last.closed)
+    return None
+
+
+def code_blocks(text: str) -> Iterator[Found]:
+    position = 0
+    for block in FENCED.finditer(text):
+        yield from bare_code(text[position : block.start()])
+        yield Found(textwrap.dedent(block[1].replace("\r\n", "\n")).strip(), block[1].strip(), closed=bool(block[2]))
+        position = block.end()
+    yield from bare_code(text[position:])
+
+
+def bare_code(text: str) -> Iterator[Found]:
+    lines: list[str] = []
+    for line in [*TAG.sub("\n", text).splitlines(), "end"]:
+        if CODE_LINE.match(line) or (lines and line[:1] in " \t)]}"):
+            lines.append(line)
+        elif lines:
+            source, lines = "\n".join(lines).strip(), []
+            if re.search(r"^def ", source, re.M):
+                yield Found(source, source)
+
+
+def parse(source: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source) if len(source) <= MAX_PROGRAM else None
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def without_demonstration(source: str, tree: ast.Module, entry: str) -> str:
+    """Closing lines that try the function out often use names that the reply never defines."""
+    definitions = [node.lineno for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    for node in tree.body:
+        calls = (part.func for part in ast.walk(node) if isinstance(part, ast.Call))
+        if node.lineno > max(definitions, default=0) and any(getattr(call, "id", None) == entry for call in calls):
+            return "\n".join(source.split("\n")[: node.lineno - 1]).rstrip()
+    return source
+
+
+def with_helpers(source: str, others: list[str]) -> str:
+    """Of several definitions of a name, the one latest in `others` is taken."""
+    offered: list[tuple[ast.stmt, str]] = []
+    for other in others:
+        lines = other.split("\n")
+        for node in tree.body if (tree := parse(other)) else []:
+            first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+            offered.append((node, "\n".join(lines[first - 1 : node.end_lineno])))
+    latest = {name: index for index, (node, _) in enumerate(offered) for name in bound_by(node)}
+    own = tree.body if (tree := parse(source)) else []
+    known = {name for node in own for name in bound_by(node)}
+    taken: set[int] = set()
+    pending = list(own)
+    while pending:
+        for name in (free_names(pending.pop()) - known) & latest.keys():
+            known.add(name)
+            taken.add(latest[name])
+            pending.append(offered[latest[name]][0])
+    return "\n\n".join([*(offered[index][1] for index in sorted(taken)), source])
+
+
+def bound_by(node: ast.stmt) -> list[str]:
+    match node:
+        case ast.FunctionDef() | ast.ClassDef():
+            return [node.name]
+        case ast.Import() | ast.ImportFrom():
+            return [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
+        case ast.Assign() | ast.AnnAssign():
+            return [part.id for part in ast.walk(node) if isinstance(part, ast.Name) and type(part.ctx) is ast.Store]
+    return []
+
+
+def free_names(node: ast.stmt) -> set[str]:
+    names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
+    local = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    return {name.id for name in names} - local - {part.arg for part in ast.walk(node) if isinstance(part, ast.arg)}

@@ -1,0 +1,72 @@
+"""From a reply in any format to its answer and stated confidence."""
+
+import math
+import re
+import textwrap
+from dataclasses import replace
+
+from arc.grid import to_answer
+from debate.chat import Reply
+from debate.replies.found import Found, without_thinking
+from debate.replies.grids import find_grid
+from debate.replies.programs import find_program
+from debate.replies.structured import PARSERS
+
+MAX_REPLY = 1_000_000
+STATED = re.compile(r"confidence[*_\s]{0,4}[:=][*_\s]{0,4}([0-9.,]+ ?(?:%|/ ?[0-9]+)?)", re.I)
+
+
+def read_answer(reply: Reply, *, direct: bool, form: str = "text", words: bool = False) -> Found | None:
+    if reply.ending not in ("stop", "cut_off") or len(reply.text) > MAX_REPLY:
+        return None
+    text = without_thinking(reply.text)
+    found = in_text(text, direct, words) if form == "text" else in_structure(text, direct, form, words)
+    # What stands last in a reply that was cut off is a draft, unless the model had closed it as its answer.
+    return found if found and (found.closed or reply.ending == "stop") else None
+
+
+def in_text(text: str, direct: bool, words: bool) -> Found | None:
+    found = find_grid(text, words) if direct else find_program(text)
+    stated = STATED.findall(text)
+    return found and replace(found, confidence=to_confidence(stated[-1]) if stated else None)
+
+
+def in_structure(text: str, direct: bool, form: str, words: bool) -> Found | None:
+    fields = PARSERS[form](text)
+    if fields is None:
+        return None
+    if isinstance(fields.answer, str):
+        answer = textwrap.dedent(fields.answer)
+        inner = (
+            find_grid(answer, words) if direct else find_program(answer if "```" in answer else f"```\n{answer}\n```")
+        )
+        # A program that is faulty was still given in the format: it is wrong, not unreadable.
+        value = inner.value if inner else None if direct else answer.strip()
+    else:
+        value = to_answer(fields.answer) if direct else None
+    return Found(value, fields.text, form != "yaml", to_confidence(fields.confidence)) if value else None
+
+
+def to_confidence(stated: object) -> float | None:
+    """A probability, a percentage or a fraction. A bare number above 1 has no known scale, and so is missing."""
+    if isinstance(stated, bool) or not isinstance(stated, str | int | float):
+        return None
+    number, _, scale = str(stated).strip().rstrip(".,").replace(",", ".").replace("%", "/100").partition("/")
+    try:
+        confidence = float(number) / float(scale or 1)
+    except (ValueError, ZeroDivisionError):
+        return None
+    return confidence if 0 <= confidence <= 1 else None
+
+
+def answer_probability(reply: Reply, found: Found) -> tuple[float, float] | tuple[None, None]:
+    """The probability of the answer's tokens together, and their geometric mean."""
+    start = "".join(token for token, _ in reply.logprobs).rfind(found.text)
+    if start < 0 or not found.text:
+        return None, None
+    logprobs, position = [], 0
+    for token, logprob in reply.logprobs:
+        if position + len(token) > start and position < start + len(found.text):
+            logprobs.append(logprob)
+        position += len(token)
+    return math.exp(sum(logprobs)), math.exp(sum(logprobs) / len(logprobs))

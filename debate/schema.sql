@@ -1,0 +1,36 @@
+-- Version 1 of the store, as PRAGMA user_version records. JSON columns hold the classes of records.py and chat.py.
+
+-- Message texts (UTF-8) and images (PNG), each once, by hash.
+CREATE TABLE blobs (hash TEXT PRIMARY KEY, content BLOB NOT NULL);
+
+-- Every reply received. `request` is a Request whose messages name blobs; `reply` is a Reply.
+CREATE TABLE calls (key TEXT PRIMARY KEY, model TEXT NOT NULL, request TEXT NOT NULL, reply TEXT NOT NULL);
+
+-- Calls in flight. A claim holds while its owner holds the lock file owners/<owner>.
+CREATE TABLE claims (key TEXT PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID;
+
+-- Dollars paid or reserved by each run, broken streams included.
+CREATE TABLE spending (run TEXT PRIMARY KEY, usd REAL NOT NULL) WITHOUT ROWID;
+
+-- A program's outcomes, keyed by its source, its inputs and the limits it ran under.
+CREATE TABLE programs (key TEXT PRIMARY KEY, limits TEXT NOT NULL, outcomes TEXT NOT NULL);
+
+-- [training pairs, test inputs, solutions or null]
+CREATE TABLE tasks (hash TEXT PRIMARY KEY, body TEXT NOT NULL);
+
+-- `body` is a Run.
+CREATE TABLE runs (id TEXT PRIMARY KEY, body TEXT NOT NULL);
+
+-- `body` is a Case; `test` is its first test input.
+CREATE TABLE cases (
+    run TEXT NOT NULL, task TEXT NOT NULL, test INTEGER NOT NULL, seed INTEGER NOT NULL,
+    complete INTEGER NOT NULL, body TEXT NOT NULL,
+    PRIMARY KEY (run, task, test, seed)
+);
+
+-- What models added to a case's argument graph, in order. `body` is an Addition.
+CREATE TABLE additions (
+    run TEXT NOT NULL, task TEXT NOT NULL, test INTEGER NOT NULL, seed INTEGER NOT NULL,
+    call TEXT NOT NULL, body TEXT NOT NULL,
+    PRIMARY KEY (run, task, test, seed, call)
+);
