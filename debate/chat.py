@@ -42,6 +42,8 @@ class Usage(Frozen):
     reasoning: int = 0
     """Of the completion tokens, those spent on hidden reasoning."""
     cost_usd: float | None = None
+    prompt_usd: float | None = None
+    """Of the cost, the prompt's part; unknown where the provider gave one figure."""
     estimated: bool = False
     """The server reported no usage, so the tokens are our estimate."""
 

@@ -20,7 +20,6 @@ COMMANDS = {
     "import": "read the original study's folders as runs",
     "graph": "print, extend or export a debate's argument graph",
 }
-RELATIONS = ("ent", "con", "neu", "not-ent", "not-con", "not-neu")
 
 
 def parser(command: str | None) -> Parser:
@@ -70,7 +69,7 @@ def parser(command: str | None) -> Parser:
                 "--generate",
                 nargs=2,
                 metavar=("NODES", "RELATION"),
-                help=f"ask for a statement: {', '.join(RELATIONS)}",
+                help="ask for a statement in a relation: ent, con, neu, nent, ncon or nneu",
             )
             operation("--explain", nargs=2, metavar=("NODE", "NODE"), help="ask for a statement between an edge's ends")
             add("--format", choices=("graphml", "cypher", "gbrl", "gbrl-pairs"), help="export the graph")

@@ -33,7 +33,8 @@ class Speaker:
         """The user's price comes first, then the figure of the provider or of the day of the call, then the list."""
         if usage.cost_usd is not None and not self.settings.price:
             return usage
-        return usage.model_copy(update={"cost_usd": self.cost(usage)})
+        prompt_only = usage.model_copy(update={"completion": 0})
+        return usage.model_copy(update={"cost_usd": self.cost(usage), "prompt_usd": self.cost(prompt_only)})
 
     def cost(self, usage: Usage) -> float | None:
         if price := self.settings.price:

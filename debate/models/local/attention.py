@@ -15,6 +15,8 @@ from debate.models.local.sequence import Sequence
 
 NAME = "arc_debate_packed"
 UNSEEN = 2**30
+# The scores of so many rows stay in the processor's cache.
+CPU_ROWS = 256
 
 
 @dataclass
@@ -85,15 +87,17 @@ def packed_attention(
         segments, query.split(counts, 2), torch.cat([key, value]).split(counts, 2), strict=True
     ):
         held = segment.cache.write(module.layer_idx, segment.cells, new)
-        held = held[:, :, : segment.cache.width] if segment.gathered is None else held.index_select(2, segment.gathered)
-        keys, values = held.unbind()
+        keys, values = held if segment.gathered is None else held.index_select(2, segment.gathered)
         # Heads that share their keys become further rows, so the keys are neither repeated nor read twice.
         asked = asked.reshape(shared_heads, -1, size)
         mask = segment.mask(sliding_window, heads // shared_heads, query.dtype)
         if softcap:
             output = (torch.tanh(asked @ keys.mT * (scaling / softcap)) * softcap + mask).softmax(-1) @ values
         elif query.is_cpu and query.dtype == torch.bfloat16:  # about twice as fast there as the fused kernel
-            output = torch.baddbmm(mask, asked, keys.mT, alpha=scaling).softmax(-1) @ values
+            blocks = zip(mask.split(CPU_ROWS), asked.split(CPU_ROWS, 1), strict=True)
+            output = torch.cat(
+                [torch.baddbmm(*block, keys.mT, alpha=scaling).softmax(-1) @ values for block in blocks], 1
+            )
         else:
             fused = torch.nn.functional.scaled_dot_product_attention
             output = fused(asked[None], keys[None], values[None], mask, scale=scaling)

@@ -30,18 +30,18 @@ class Batch:
         self.chunk = 384 if self.device.type == "cpu" else 2048
         self.draft_budget = 32 if self.device.type == "cpu" else 256
         self.computed = self.steps = 0
+        self.abandoned = False
         text = network.config.get_text_config()
         rope = str(getattr(text, "rope_parameters", ""))  # these two kinds turn by the longest position in the row
         self.packable = text.model_type in PACKABLE and "dynamic" not in rope and "longrope" not in rope
         self.packable &= network.config.model_type in PACKABLE | {"gemma3", "gemma4"}
         self.plain_attention = text._attn_implementation
         if self.packable and self.device.type == "cpu" and not hasattr(network, "hf_quantizer"):
-            tune_for_cpu(network.get_decoder(), network.dtype)
+            tune_for_cpu(network)
 
     @torch.inference_mode()
-    def step(self) -> None:
-        self.running = [sequence for sequence in self.running if not sequence.done.done()]
-        self.waiting = deque(sequence for sequence in self.waiting if not sequence.done.done())
+    def step(self) -> list[Sequence]:
+        """Returns the sequences that finished."""
         try:
             if self.running or (self.waiting and self.packs(self.waiting[0])):
                 self.forward(self.schedule())
@@ -52,12 +52,13 @@ class Batch:
             if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "memory" not in str(error):
                 raise
             self.shrink()
-        for sequence in [sequence for sequence in self.running if not sequence.room]:
+        finished = [sequence for sequence in self.running if not sequence.room]
+        for sequence in finished:  # its cache keeps it, for its tokens and cells alone
             self.running.remove(sequence)
             sequence.follows.clear()
             sequence.matcher = None
-            sequence.done.set_result(None)
         self.evict()
+        return finished
 
     def packs(self, sequence: Sequence) -> bool:
         return self.packable and not sequence.pictures
@@ -131,7 +132,7 @@ class Batch:
             return chosen
 
         def is_over(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-            return torch.tensor([not sequence.room or sequence.done.done()], device=tokens.device)
+            return torch.tensor([not sequence.room or self.abandoned], device=tokens.device)
 
         self.use_attention(self.plain_attention)
         tokens = torch.tensor([sequence.tokens], device=self.device)

@@ -42,11 +42,11 @@ class FamilyCache:
         return [*reused, *fresh]
 
     def write(self, layer: int, cells: torch.Tensor, keys_and_values: torch.Tensor) -> torch.Tensor:
-        """Returns the layer as [2, heads, capacity, head size]."""
+        """Returns the layer as [2, heads, width, head size]. It has no slack: a slice would be copied in every step."""
         held = self.layers.get(layer)
         if held is None or held.shape[2] < self.width:
             two, heads, _, size = keys_and_values.shape
-            grown = keys_and_values.new_zeros(two, heads, self.width + max(4 * BLOCK, self.width // 2), size)
+            grown = keys_and_values.new_zeros(two, heads, self.width, size)
             if held is not None:
                 grown[:, :, : held.shape[2]] = held
             held = self.layers[layer] = grown

@@ -21,12 +21,12 @@ class PackedLinear(nn.Module):
         return self.multiply(rows, self.packed, self.offset, "none", [], "")
 
 
-def tune_for_cpu(network: nn.Module, dtype: torch.dtype) -> None:
-    if not torch.backends.mkldnn.is_available() or dtype == torch.float16:
+def tune_for_cpu(network: Any) -> None:
+    if not torch.backends.mkldnn.is_available() or network.dtype == torch.float16:
         return
-    if dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+    if network.dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         return
-    for parent in list(network.modules()):
+    for parent in [network, *network.get_decoder().modules()]:
         for name, child in parent.named_children():
             if type(child) is nn.Linear:
                 setattr(parent, name, PackedLinear(child))

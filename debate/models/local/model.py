@@ -1,42 +1,75 @@
-"""A transformers model behind the Model protocol. One thread runs its batch."""
+"""A transformers model behind the Model protocol."""
 
 import asyncio
 import queue
 import threading
-from concurrent.futures import InvalidStateError
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import psutil
 import torch
 
-from debate.chat import Misconfigured, Reply, Request, Stop
-from debate.models.local.sequence import Sequence
+from debate.chat import Misconfigured, Overlong, Reply, Request, Stop
 from debate.models.local.weights import Weights
 
 if TYPE_CHECKING:
     from debate.models.local.batch import Batch
     from debate.models.local.codec import Codec
+    from debate.models.local.sequence import Sequence
 
 
 class LocalModel:
-    """Loaded on the first call, so that a run whose replies are all stored never waits for it."""
+    """One thread loads the model and does all its work: a second would bring a second team of OpenMP threads, and
+    then both sleep between operations, which makes a step several times slower. It starts on the first call, so a
+    run whose replies are all stored never waits for it."""
 
     def __init__(self, weights: Weights, cache_mb: int | None = None) -> None:
         self.weights = weights
         self.identity = weights.identity
         self.cache_mb = cache_mb
-        self.arrivals: queue.SimpleQueue[Sequence | None] = queue.SimpleQueue()
-        self.loading: asyncio.Task[tuple[Codec, Batch]] | None = None
-        self.thread: threading.Thread | None = None
+        self.arrivals: queue.SimpleQueue[tuple[Request, int, Future[Reply]] | None] = queue.SimpleQueue()
+        self.open: dict[Sequence, tuple[Request, Future[Reply]]] = {}
+        self.thread = threading.Thread(target=self.serve, daemon=True)
+        self.loaded: tuple[Codec, Batch] | None = None
 
     async def reply(self, request: Request, seed: int) -> Reply:
-        self.loading = self.loading or asyncio.create_task(asyncio.to_thread(self.load))
-        codec, _ = await self.loading
-        sequence = codec.encode(request, seed)
-        self.arrivals.put(sequence)
-        await asyncio.wrap_future(sequence.done)
-        return codec.decode(sequence, request)
+        if self.thread.ident is None:
+            self.thread.start()
+        self.arrivals.put((request, seed, answer := Future[Reply]()))
+        return await asyncio.wrap_future(answer)
+
+    def serve(self) -> None:
+        failure: Stop | None = None
+        while True:
+            while not self.open or not self.arrivals.empty():
+                if (arrival := self.arrivals.get()) is None:
+                    return
+                request, seed, answer = arrival
+                try:
+                    if failure:
+                        raise failure
+                    codec, batch = self.loaded = self.loaded or self.load()
+                    batch.waiting.append(sequence := codec.encode(request, seed))
+                    self.open[sequence] = request, answer
+                except Overlong as error:
+                    settle(answer, error)
+                except Exception as error:  # this thread must tell its callers, or they would wait for ever
+                    settle(answer, failure := self.as_stop(error))
+            try:
+                for sequence in batch.step():
+                    reply = codec.decode(sequence, self.open[sequence][0])
+                    settle(self.open.pop(sequence)[1], reply)
+            except Exception as error:
+                failure = self.as_stop(error)
+                while self.open:
+                    settle(self.open.popitem()[1][1], failure)
+
+    def as_stop(self, error: Exception) -> Stop:
+        if isinstance(error, Stop):
+            return error
+        kind, what = (Stop, "failed") if self.loaded else (Misconfigured, "could not be loaded")
+        return kind(f"{self.weights.source} {what}: {type(error).__name__}: {str(error).strip()[:300]}")
 
     def load(self) -> "tuple[Codec, Batch]":
         import transformers
@@ -46,41 +79,21 @@ class LocalModel:
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        try:
-            network = self.weights.network()
-            codec = Codec(self.weights, network)
-        except (OSError, ValueError, ImportError, RuntimeError) as error:
-            raise Misconfigured(f"{self.weights.source} could not be loaded: {str(error).strip()[:300]}") from None
+        network = self.weights.network()
+        codec = Codec(self.weights, network)
         # The checkpoint's own sampling settings must not act behind ours on the plain path.
         network.generation_config = transformers.GenerationConfig()
-        free = (
-            torch.cuda.mem_get_info(network.device)[0]
-            if network.device.type == "cuda"
-            else psutil.virtual_memory().available
-        )
-        batch = Batch(network, self.cache_mb * 2**20 if self.cache_mb else free // 4)
-        self.thread = threading.Thread(target=self.serve, args=(batch,), daemon=True)
-        self.thread.start()
-        return codec, batch
-
-    def serve(self, batch: "Batch") -> None:
-        while True:
-            while not (batch.waiting or batch.running) or not self.arrivals.empty():
-                if (sequence := self.arrivals.get()) is None:
-                    return
-                batch.waiting.append(sequence)
-            try:
-                batch.step()
-            except InvalidStateError:  # a reply was cancelled just as it finished
-                continue
-            except Exception as error:  # this thread must tell its callers, or they would wait for ever
-                stop = error if isinstance(error, Stop) else Stop(f"{self.weights.source} failed: {error!r:.300}")
-                batch.caches.clear()
-                for failed in [*batch.running, *batch.waiting]:
-                    with suppress(InvalidStateError):
-                        failed.done.set_exception(stop)
+        on_gpu = network.device.type == "cuda"
+        free = torch.cuda.mem_get_info(network.device)[0] if on_gpu else psutil.virtual_memory().available
+        return codec, Batch(network, self.cache_mb * 2**20 if self.cache_mb else free // 4)
 
     async def close(self) -> None:
         self.arrivals.put(None)
-        if self.thread:
+        if self.loaded:
+            self.loaded[1].abandoned = True
             await asyncio.to_thread(self.thread.join)
+
+
+def settle(answer: Future[Reply], outcome: Reply | Exception) -> None:
+    with suppress(InvalidStateError):  # its caller was interrupted
+        answer.set_exception(outcome) if isinstance(outcome, Exception) else answer.set_result(outcome)

@@ -5,6 +5,7 @@ import importlib.util
 import logging
 import os
 from typing import Any
+from unittest.mock import patch
 
 from arc import InputError
 from arc.task import digest
@@ -39,15 +40,15 @@ class Replicas:
         self.started = self.connected_here = False
 
     def start(self) -> None:
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        if not self.options.ray:  # a cluster of one machine listens on loopback only
+        if not self.options.ray:  # so a cluster of our own uses loopback; Ray reads this on import
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         import ray
 
         if not ray.is_initialized():
-            own: dict[str, Any] = {} if self.options.ray else {"include_dashboard": False}
             try:
-                ray.init(self.options.ray or "local", logging_level="ERROR", log_to_driver=False, **own)
+                # Even with no dashboard and no usage reports, Ray's API server probes cloud metadata addresses.
+                with patch("ray._private.node.Node.start_api_server"):
+                    ray.init(self.options.ray or "local", logging_level="ERROR", log_to_driver=False)
             except (ConnectionError, ValueError) as error:
                 raise Misconfigured(f"No Ray cluster answers at {self.options.ray}: {error}") from None
             self.connected_here = True

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Collection
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,7 +33,6 @@ class Sequence:
         self.cells: list[int] = []
         """Where the cache holds each token that has been computed."""
         self.stopped = False
-        self.done: Future[None] = Future()
         self.rng = random.Random(self.seed)
         self.follows: dict[tuple[int, ...], int] = {}
         self.indexed = MATCH

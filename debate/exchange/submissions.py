@@ -1,0 +1,74 @@
+"""A run's verdicts in the two competition formats. Of several repeats, the first is written."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from arc import Grid, Task
+from debate.analysis.scoring import attempts
+from debate.records import Case, Run
+from debate.store import Store
+
+
+def verdicts(run: Run, task: Task, cases: list[Case]) -> Iterator[tuple[Case | None, list[Grid]]]:
+    """Two attempts for each test input. No answer is an empty list, which no solution can equal."""
+    for index in range(len(task.puzzle.tests)):
+        case = next((c for c in cases if c.seed == run.settings["seed"] and index in c.tests and c.complete), None)
+        ranked = (attempts(run, task, case, case.debate, case.tests.index(index)) if case else []) or [[]]
+        yield case, (ranked * 2)[:2]
+
+
+def kaggle(store: Store, run: Run, to: Path) -> Path:
+    body = {
+        task.id: [{"attempt_1": first, "attempt_2": second} for _, (first, second) in verdicts(run, task, cases)]
+        for task, cases in store.by_task(run)
+    }
+    to.write_text(json.dumps(body), encoding="utf-8")
+    return to
+
+
+def arcprize(store: Store, run: Run, to: Path) -> Path:
+    to.mkdir(exist_ok=True)
+    for task, cases in store.by_task(run):
+        entries = []
+        for index, (case, grids) in enumerate(verdicts(run, task, cases)):
+            # Its scorer adds up the attempts' costs, so a debate's whole cost stands on its first.
+            paid = [case if case and case.tests[0] == index else None, None]
+            both = [
+                {"answer": grid, "metadata": metadata(run, index, grid, by)}
+                for grid, by in zip(grids, paid, strict=True)
+            ]
+            entries.append({"attempt_1": both[0], "attempt_2": both[1]})
+        (to / f"{quote(task.id, safe=' ')}.json").write_text(json.dumps(entries), encoding="utf-8")
+    return to
+
+
+def metadata(run: Run, index: int, grid: Grid, paid_by: Case | None) -> dict[str, Any]:
+    usages = [call.usage for call in paid_by.debate.calls] if paid_by else []
+
+    def total(name: str) -> Any:
+        return sum(getattr(usage, name, None) or 0 for usage in usages)
+
+    details = {"reasoning_tokens": total("reasoning"), "accepted_prediction_tokens": 0, "rejected_prediction_tokens": 0}
+    return {
+        "model": " + ".join(run.settings["model"]),
+        "provider": "arc-debate",
+        "start_timestamp": run.created,
+        "end_timestamp": run.created,
+        "choices": [{"index": 0, "message": {"role": "assistant", "content": json.dumps(grid)}}],
+        "kwargs": run.settings | {"run": run.id, "cost_known": all(u and u.cost_usd is not None for u in usages)},
+        "usage": {
+            "prompt_tokens": total("prompt"),
+            "completion_tokens": total("completion"),
+            "total_tokens": total("prompt") + total("completion"),
+            "completion_tokens_details": details,
+        },
+        "cost": {
+            "prompt_cost": total("prompt_usd"),
+            "completion_cost": total("cost_usd") - total("prompt_usd"),
+            "total_cost": total("cost_usd"),
+        },
+        "pair_index": index,
+    }

@@ -1,0 +1,73 @@
+"""What a model can add to a graph: a relation, a statement, or a step that explains an edge."""
+
+import re
+from dataclasses import dataclass
+from typing import cast
+
+from arc import InputError
+from debate.graph.graph import ALLOWS, Addition, Edge, Graph, Node, Relation
+from debate.replies.found import without_thinking
+
+RELATION = re.compile(
+    r"(?:relation\W{0,6}|\A\W*(?=[\w ]{3,18}\W*\Z))(n|not[ _-])?(ent|con|neu)(?:\b|ail|tradict|tral)", re.I
+)
+STATEMENT = re.compile(r"statement[*\s]{0,3}:[*\s]*(\S.*)", re.I)
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    sources: list[str]
+    targets: list[str]
+    relation: Relation | None
+
+    @classmethod
+    def of(cls, graph: Graph, name: str, first: str, second: str) -> "Operation":
+        sources = node_ids(graph, first)
+        if name == "generate":
+            if second not in ALLOWS:
+                raise InputError(f"the relation must be one of {', '.join(ALLOWS)}")
+            return cls(name, sources, [], cast(Relation, second))
+        targets = node_ids(graph, second)
+        if name == "relate":
+            return cls(name, sources, targets, None)
+        for edge in graph.edges:
+            if (edge.source, edge.target) == (",".join(sources), ",".join(targets)):
+                return cls(name, sources, targets, edge.relation)
+        raise InputError(f"there is no edge from {first} to {second} to explain; --relate adds one")
+
+    def variables(self, graph: Graph) -> dict[str, object]:
+        sources, targets = ([graph.nodes[id].text for id in ids] for ids in (self.sources, self.targets))
+        return {"operation": self.name, "sources": sources, "targets": targets, "relation": self.relation}
+
+    def read(self, graph: Graph, reply: str, model: str) -> Addition | None:
+        text = without_thinking(reply).strip()
+        source, target = ",".join(self.sources), ",".join(self.targets)
+        nodes = [
+            Node(id=id, kind="set", text=" And: ".join(graph.nodes[member].text for member in members), members=members)
+            for id, members in ((source, self.sources), (target, self.targets))
+            if len(members) > 1 and id not in graph.nodes
+        ]
+        if self.relation is None:
+            if not (found := RELATION.findall(text)):
+                return None
+            relation = cast(Relation, "n" * bool(found[-1][0]) + found[-1][1].lower())
+            return Addition(nodes=nodes, edges=[Edge(source=source, target=target, relation=relation, by=model)])
+        if not (statements := STATEMENT.findall(text) or re.findall(r"\A.+\Z", text)):
+            return None
+        id = f"s{1 + sum(node.kind == 'statement' for node in graph.nodes.values())}"
+        nodes.append(Node(id=id, kind="statement", text=statements[-1], rule=statements[-1]))
+        if self.name == "generate":
+            return Addition(nodes=nodes, edges=[Edge(source=source, target=id, relation=self.relation, by=model)])
+        steps = (
+            Edge(source=source, target=id, relation="ent", by=model),
+            Edge(source=id, target=target, relation=self.relation, by=model),
+        )
+        return Addition(nodes=nodes, edges=list(steps))
+
+
+def node_ids(graph: Graph, listed: str) -> list[str]:
+    ids = sorted({id.strip() for id in listed.split(",")})
+    if unknown := [id for id in ids if id not in graph.nodes]:
+        raise InputError(f"there is no node {unknown[0]!r}; the nodes are {' '.join(graph.nodes)}")
+    return ids
