@@ -1,0 +1,1 @@
+"""Figures and the HTML report. Reads results and calls no model."""

@@ -1,0 +1,91 @@
+const withInterval = (standing, who, metric) =>
+  standing?.scores[who]?.[metric] === undefined ? "–" : [
+    fixed(standing.scores[who][metric]), " ",
+    h("span", { class: "soft" }, `(${standing.intervals[who][metric].map((end) => fixed(end, 2)).join(" to ")})`),
+  ];
+const partial = (run) => !run.complete && tag(`incomplete: ${run.tasks_done} of ${run.tasks} tasks`, "warn");
+
+function meter(run) {
+  if (run.score === null) return null;
+  const [low, high] = run.interval;
+  const at = (kind, left, width) => h("i", { class: kind, style: `left:${100 * left}%;${width ? `width:${100 * width}%` : ""}` });
+  return h("span", { class: "meter", "aria-hidden": true },
+    at("range", low, high - low), at("copy", run.scores.copy_input[run.metric]), at("dot", run.score));
+}
+
+function figures(report, run) {
+  const own = report.figures.filter((figure) => figure.run === run);
+  return own.length > 0 && h("div", { class: "columns" }, own.map((figure) =>
+    card(null, h("img", { class: "figure", alt: figure.title, src: `data:image/svg+xml,${encodeURIComponent(figure.svg)}` }))));
+}
+
+function comparisons(run, heading) {
+  if (!run.comparisons.length) return null;
+  const sides = [run.comparisons[0].first, ...run.comparisons.map((each) => each.second)];
+  return card(heading,
+    table(["", run.comparisons[0].metric, "Tokens", "Cost"], sides.map((side) => [side.name, fixed(side.score), whole(side.tokens), dollars(side.cost_usd)])),
+    run.comparisons.map((each) => h("p", { class: "sentence" }, each.sentence)));
+}
+
+function overview(report) {
+  const rows = report.runs.map((run) => [
+    [h("a", { href: link("run", run.run) }, run.title), " ", partial(run)],
+    run.tasks, run.metric,
+    run.complete ? withInterval(run.by_round.at(-1), "agents", run.metric) : "–",
+    meter(run),
+    run.complete ? fixed(run.scores?.copy_input[run.metric]) : "–",
+    `${run.unreadable} of ${run.turns.total}`, dollars(run.cost_usd),
+  ]);
+  return [
+    h("div", {}, h("h1", {}, "Overview"), note(`${plural(report.runs.length, "run")}. Choose one for its settings, tasks and debates.`)),
+    report.runs.map((run) => comparisons(run, ["Did debate help? ", h("a", { href: link("run", run.run) }, run.title)])),
+    card("Runs",
+      table(["Run", "Tasks", "Metric", "Agents' score (95% interval)", "0 to 1", "copy_input", "Unreadable", "Cost"], rows),
+      note("The upright mark is copy_input, the score for returning the input unchanged.")),
+    figures(report, null),
+  ];
+}
+
+function runView(report, run) {
+  const [final, { metric, turns, graph, probe }] = [run.by_round.at(-1), run];
+  const tile = (name, value, ...detail) => card(null, h("span", { class: "soft" }, name), h("strong", {}, value), h("span", { class: "soft" }, detail));
+  const scoreTile = (name, who) => tile(`${name}, ${metric}${run.complete ? "" : " (partial)"}`, fixed(final.scores[who][metric]),
+    `95% interval ${final.intervals[who][metric].map((end) => fixed(end, 2)).join(" to ")}`);
+  const text = (value) => (Array.isArray(value) ? value.join(" + ") : value !== null && typeof value === "object" ? JSON.stringify(value) : String(value ?? "default"));
+  const facts = (values) => h("dl", {}, Object.entries(values).map(([name, value]) =>
+    h("div", {}, h("dt", {}, name.replaceAll("_", " ")), h("dd", {}, text(value) || "none"))));
+  const rounds = run.by_round.map((standing, index) => {
+    const moved = run.dynamics[index];
+    return [index + 1, withInterval(standing, "agents", metric), withInterval(standing, "verdict", metric), withInterval(standing, "verdict", "pass@2"),
+      fixed(moved.agreement, 2), fixed(moved.outvoted, 2), moved.wrong_to_right, moved.right_to_wrong, moved.adopted];
+  });
+  return [
+    runHeading(report, run, "run"),
+    h("div", { class: "tiles" },
+      final && [scoreTile("Agents", "agents"), scoreTile("Verdict", "verdict"), scoreTile("copy_input", "copy_input")],
+      tile("Cost", dollars(run.cost_usd), run.tokens.prompt !== null && `${whole(run.tokens.prompt + run.tokens.completion)} tokens${run.tokens_estimated ? ", partly estimated" : ""}`),
+      tile("Unreadable turns", run.unreadable, `of ${whole(turns.total)}`)),
+    comparisons(run, "Did debate help?"),
+    final && card("By round",
+      table(["Round", "Agents", "Verdict", "pass@2", "Agreement", "Outvoted", "Wrong → right", "Right → wrong", "Adopted"], rounds),
+      run.recorded_score !== null && note(`The imported files record a score of ${fixed(run.recorded_score)}.`),
+      probe && note(`A planted wrong answer was adopted ${probe.adopted} of ${probe.shown} times.`)),
+    figures(report, run.run),
+    run.calibration.length > 0 && card("Calibration", table(["Confidence", "Round", "Answers", "Missing", "Mean", "Accuracy", "ECE", "Brier"],
+      run.calibration.map((each) => [each.source, each.round, each.answers, each.missing, ...[each.confidence, each.accuracy, each.ece, each.brier].map((value) => fixed(value))]))),
+    card("Turns and failures", run.warnings.map((warning) => h("p", { class: "sentence" }, warning)),
+      facts({ ...turns, repeated_claims: `${graph.repetitions} of ${graph.statements}`, invalid_entailments: `${graph.invalid_edges} of ${graph.checked_edges} checked` })),
+    card("Settings", facts(run.settings)),
+    card("Provenance", facts({ ...run.record, served_by: run.served_by })),
+  ];
+}
+
+function runHeading(report, run, view) {
+  const choose = (event) => (location.hash = link(view, event.target.value));
+  return h("div", { class: "row spread" },
+    h("div", {}, h("h1", {}, run.title), note(`Run ${run.run}, ${plural(run.tasks, "task")} `, partial(run))),
+    h("div", { class: "row" },
+      view === "run" && h("a", { class: "button", href: link("tasks", run.run) }, "See the debates →"),
+      report.runs.length > 1 && h("select", { "aria-label": "Run", onchange: choose },
+        report.runs.map((each) => h("option", { value: each.run, selected: each === run ? "" : null }, each.title)))));
+}

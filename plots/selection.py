@@ -1,0 +1,63 @@
+"""Which figures a store's runs call for."""
+
+from collections.abc import Iterator, Sequence
+
+from arc import InputError
+from arc.terminal import say
+from debate.analysis.labels import count, varying
+from debate.analysis.variants import WORDINGS
+from plots import single, sweeps
+from plots.chart import Chart
+from plots.series import Point, families
+
+# Drawn as lines, or in figures of their own.
+NO_AXIS = ("model", "direct", "agents", "rounds", "tasks", "task_hash", "templates", "endpoint", "models", *WORDINGS)
+
+
+def usual_metric(points: Sequence[Point]) -> str:
+    metrics = {point.run.metric for point in points}
+    return metrics.pop() if len(metrics) == 1 else "soft"
+
+
+def usual_charts(points: Sequence[Point], metric: str, agents: int | None, rounds: int | None) -> Iterator[Chart]:
+    for axis, held, value in (("rounds", "agents", agents), ("agents", "rounds", rounds)):
+        present = [point.facts[held] for point in points]
+        value = value or (2 if 2 in present else max(present, key=present.count))
+        if chosen := [point for point in points if point.facts[held] == value]:
+            yield sweeps.against(chosen, axis, metric, note=f", with {count(value, held[:-1])}")
+        else:
+            say(f"No run has {count(value, held[:-1])}, so there is no figure of the score against {axis}.")
+    for axis in varying([point.facts for point in points], ignore=NO_AXIS):
+        if swept := [point for family in families(points, [axis]) if len(family) > 1 for point in family]:
+            yield sweeps.against(swept, axis, metric)
+    yield from sweeps.heat_maps(points, metric)
+    yield from sweeps.wording_tables(points, metric)
+
+    # A longer debate's figures by round include a shorter one's.
+    longest = {max(family, key=lambda point: point.facts["rounds"]).run.id for family in families(points, ["rounds"])}
+    for point in points:
+        if point.result.control_curves:
+            yield single.score_against_cost(point)
+        if point.run.id in longest or point.result.control_curves:
+            if point.facts["rounds"] > 1:
+                yield single.dynamics(point)
+            sources = dict.fromkeys(each.source for each in point.result.calibration)
+            if sources.keys() - {"agreement"} or point.result.control_curves:
+                yield from (single.reliability(point, source) for source in sources)
+
+
+def chosen_charts(
+    points: Sequence[Point], metric: str, axis: str | None, lines: str | None, agents: int | None, rounds: int | None
+) -> Iterator[Chart]:
+    """With `lines`, runs that differ in any third setting go to a figure of their own."""
+    axes = [name.replace("-", "_") for name in filter(None, [axis or "rounds", lines])]
+    for name, value in (("agents", agents), ("rounds", rounds)):
+        points = [point for point in points if value in (None, point.facts[name]) or name in axes]
+    if not points:
+        raise InputError("no run to draw has these --agents and --rounds")
+    if unknown := [name for name in axes if name not in points[0].facts]:
+        raise InputError(f"there is no setting {unknown[0]}; the settings are {', '.join(points[0].run.settings)}")
+    groups = families(points, axes) if lines else [list(points)]
+    for group in groups:
+        name = f"score_by_{axes[0]}" + f"_{group[0].run.id}" * (len(groups) > 1)
+        yield sweeps.against(group, axes[0], metric, name=name)

@@ -1,0 +1,110 @@
+"""Figures of one run."""
+
+from matplotlib.ticker import MaxNLocator
+
+from debate.analysis.comparison import arm_name
+from debate.analysis.labels import title
+from debate.analysis.scoring import score_name
+from debate.records import DEBATE
+from plots.chart import COLOURS, GREY, Chart, add_legend, canvas, draw_line, score_label, style
+from plots.series import Point
+
+SOURCES = {
+    "stated": "stated confidence",
+    "probability": "probability of the answer",
+    "per_token": "probability per token",
+    "agreement": "share of agents agreeing",
+}
+
+
+def heading(what: str, point: Point) -> str:
+    return f"{what}: {title(point.run.settings)}{'' if point.result.complete else ' (partial)'}"
+
+
+def score_against_cost(point: Point) -> Chart:
+    result, metric = point.result, score_name(point.run.compared)
+    who, name = metric.split(".")
+    curves = {DEBATE: result.by_round} | result.control_curves
+    in_dollars = all(curve[-1].cost_usd for curve in curves.values())
+    figure, [axes] = canvas(heading("Score against cost", point))
+    rows = []
+    for index, (arm, curve) in enumerate(curves.items()):
+        stages = [stage for stage in curve if who in stage.scores]
+        costs = [((stage.cost_usd if in_dollars else stage.tokens) or 0) / result.tasks_scored for stage in stages]
+        scores = [(stage.scores[who][name], *stage.intervals[who][name]) for stage in stages]
+        draw_line(axes, index, arm_name(arm), costs, scores)
+        unit = "dollars_per_task" if in_dollars else "tokens_per_task"
+        rows += [
+            {"arm": arm_name(arm), unit: cost, "metric": metric, "score": score, "low": low, "high": high}
+            for cost, (score, low, high) in zip(costs, scores, strict=True)
+        ]
+    copied = result.by_round[-1].scores["copy_input"][name.replace("pass@2", "exact")]
+    axes.axhline(copied, color=GREY, linestyle="--", linewidth=1.2, label="copy the input")
+    axes.set(xlabel=f"{'dollars' if in_dollars else 'tokens'} per task", ylabel=f"{score_label(metric)}, 95% interval")
+    axes.set_xlim(left=0)
+    axes.set_ylim(bottom=None if name == "progress" else 0)
+    add_legend(figure, axes)
+    return Chart(f"score_by_cost_{result.run}", figure, rows, result.run)
+
+
+def dynamics(point: Point) -> Chart:
+    rows = [each.model_dump() for each in point.result.dynamics]
+    figure, [shares, changes] = canvas(heading("Dynamics", point), panels=2, width=9, height=4)
+    names = {"agreement": "agreement", "any_right": "some agent right", "verdict_right": "verdict right"}
+    for index, (key, label) in enumerate(names.items()):
+        if known := [(row["round"], row[key]) for row in rows if row[key] is not None]:
+            shares.plot(
+                *zip(*known, strict=True), label=label, clip_on=False, linestyle=["-", "-", "--"][index], **style(index)
+            )
+    shares.set(
+        ylim=(0, 1),
+        xlabel="round",
+        ylabel="share of tasks, or of pairs of agents",
+        xticks=[row["round"] for row in rows],
+    )
+    names = {"wrong_to_right": "wrong → right", "right_to_wrong": "right → wrong", "adopted": "taken from a peer"}
+    for index, (key, label) in enumerate(names.items()):
+        places = [row["round"] + 0.25 * (index - 1) for row in rows[1:]]
+        changes.bar_label(
+            changes.bar(places, [row[key] for row in rows[1:]], 0.23, label=label, color=COLOURS[3 + index])
+        )
+    changes.set(xlabel="round", ylabel="changed answers", xticks=[row["round"] for row in rows[1:]])
+    changes.set_ylim(0, 1.15 * max(1, *(row[key] for row in rows for key in names)))
+    changes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    for axes in (shares, changes):
+        axes.legend(
+            loc="lower left", bbox_to_anchor=(-0.08, 1), ncols=3, columnspacing=0.9, handlelength=1.4, handletextpad=0.4
+        )
+    return Chart(f"dynamics_{point.run.id}", figure, rows, point.run.id)
+
+
+def reliability(point: Point, source: str) -> Chart:
+    figure, [diagram, coverage] = canvas(
+        heading(f"Calibration of the {SOURCES[source]}", point), panels=2, width=9, height=4
+    )
+    diagram.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1, label="perfectly calibrated")
+    rows = []
+    for each in (each for each in point.result.calibration if each.source == source):
+        look = style(each.round - 1) | {"clip_on": False}
+        sure, right, sizes = zip(*each.bins, strict=True)
+        diagram.plot(
+            sure,
+            right,
+            label=f"round {each.round}: ECE {each.ece:.2f}, Brier {each.brier:.2f}, n = {each.answers}",
+            **look,
+        )
+        diagram.scatter(
+            sure, right, [400 * size / each.answers for size in sizes], look["color"], alpha=0.2, clip_on=False
+        )
+        coverage.plot(*zip(*each.coverage, strict=True), **look)
+        rows += [
+            {"round": each.round, "curve": "reliability", "x": x, "accuracy": y, "answers": n} for x, y, n in each.bins
+        ]
+        rows += [
+            {"round": each.round, "curve": "coverage", "x": x, "accuracy": y, "answers": round(x * each.answers)}
+            for x, y in each.coverage
+        ]
+    diagram.set(xlim=(0, 1), ylim=(0, 1), xlabel="confidence (area: share of answers)", ylabel="accuracy")
+    coverage.set(xlim=(0, 1), ylim=(0, 1), xlabel="share of answers kept, surest first", ylabel="accuracy")
+    add_legend(figure, diagram)
+    return Chart(f"calibration_{source}_{point.run.id}", figure, rows, point.run.id)

@@ -1,0 +1,151 @@
+"""Figures across runs."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from debate.analysis.labels import as_text, count, models_of
+from debate.analysis.variants import WORDINGS
+from plots.chart import GREY, Chart, add_legend, canvas, draw_line, score_label
+from plots.series import Point, families, labels
+
+DASHES = ["--", ":", "-."]
+
+
+def numbers(point: Point, metric: str) -> dict[str, Any]:
+    score, low, high = point.score(metric)
+    return {
+        "run": point.run.id,
+        "complete": point.result.complete,
+        "tasks": point.result.tasks_scored,
+        "metric": metric,
+        "score": score,
+        "low": low,
+        "high": high,
+        "copy_input": copy_score(point, metric),
+        "unreadable": point.result.unreadable,
+        "turns": point.result.turns["total"],
+    }
+
+
+def copy_score(point: Point, metric: str) -> float:
+    return point.score(f"copy_input.{metric.rpartition('.')[2].replace('pass@2', 'exact')}")[0]
+
+
+def against(points: Sequence[Point], axis: str, metric: str, note: str = "", name: str = "") -> Chart:
+    lines = families(points, [axis])
+    values = list({as_text(point.facts[axis]): point.facts[axis] for point in points}.values())
+    numeric = all(type(value) in (int, float) for value in values)
+    values = sorted(values) if numeric else values
+    places = values if numeric else list(range(len(values)))
+    step = min(np.diff(places), default=1)
+    figure, [axes] = canvas(f"Score against {axis.replace('_', ' ')}{note}")
+    rows = []
+    for index, (line, label) in enumerate(zip(lines, labels(lines, [axis]), strict=True)):
+        line.sort(key=lambda point: values.index(point.facts[axis]))
+        nudge = (
+            step * min(0.04, 0.4 / len(lines)) * (index - (len(lines) - 1) / 2)
+        )  # so that intervals do not hide each other
+        xs = [places[values.index(point.facts[axis])] + nudge for point in line]
+        draw_line(axes, index, label, xs, [point.score(metric) for point in line])
+        rows += [{"line": label, axis: as_text(point.facts[axis])} | numbers(point, metric) for point in line]
+    baselines = dict.fromkeys((point.result.tasks_scored, copy_score(point, metric)) for point in points)
+    for index, (tasks, score) in enumerate(baselines):
+        axes.axhline(
+            score,
+            color=GREY,
+            linestyle=DASHES[index % 3],
+            linewidth=1.2,
+            label=f"copy the input ({count(tasks, 'task')})",
+        )
+    axes.set_xticks(places, [models_of({"model": value}) if axis == "model" else as_text(value) for value in values])
+    axes.set(
+        xlabel=axis.replace("_", " "),
+        ylabel=f"{score_label(metric)}, 95% interval",
+        xlim=(places[0] - step / 3, places[-1] + step / 3),
+    )
+    axes.set_ylim(bottom=None if "progress" in metric else 0)
+    add_legend(figure, axes)
+    return Chart(name or f"score_by_{axis}", figure, rows)
+
+
+def heat_maps(points: Sequence[Point], metric: str) -> Iterator[Chart]:
+    groups = families(points, ["agents", "rounds"])
+    for group, label in zip(groups, labels(groups, ["agents", "rounds"]), strict=True):
+        cells = {(point.facts["agents"], point.facts["rounds"]): point for point in group}
+        agents, rounds = (sorted(set(side)) for side in zip(*cells, strict=True))
+        if len(agents) > 1 and len(rounds) > 1:
+            figure, [axes] = canvas(f"Agents × rounds: {label}", width=6.4, height=4)
+            draw_cells(
+                axes, [[cells.get((row, column)) for column in rounds] for row in agents], metric, intervals=True
+            )
+            axes.set(
+                xlabel="rounds",
+                ylabel="agents",
+                title=f"{score_label(metric)}; copying the input scores {copy_score(group[0], metric):.2f}",
+            )
+            axes.set_xticks(range(len(rounds)), rounds)
+            axes.set_yticks(range(len(agents)), agents)
+            rows = [{"agents": a, "rounds": r} | numbers(point, metric) for (a, r), point in sorted(cells.items())]
+            yield Chart(f"agents_by_rounds_{group[0].run.id}", figure, rows)
+
+
+def wording_tables(points: Sequence[Point], metric: str) -> Iterator[Chart]:
+    axes_names = ["answer_format", *WORDINGS]
+    groups = families(points, axes_names)
+    for group, label in zip(groups, labels(groups, axes_names), strict=True):
+        cells = {
+            (point.facts["answer_format"], tuple(point.facts[name] for name in WORDINGS)): point for point in group
+        }
+        formats, wordings = list(dict.fromkeys(form for form, _ in cells)), sorted({wording for _, wording in cells})
+        if len(wordings) < 2:
+            continue
+        table = [[cells.get((form, wording)) for wording in wordings] for form in formats]
+        figure, [axes] = canvas(f"Answer format × wording: {label}", width=9, height=1.8 + 0.55 * len(formats))
+        draw_cells(axes, table, metric, intervals=False)
+        rows, names = [], []
+        for form, row in zip(formats, table, strict=True):
+            scores = [point.score(metric)[0] for point in row if point]
+            deviation = stdev(scores) if len(scores) > 1 else None
+            spread = {
+                "mean": fmean(scores),
+                "standard_deviation": deviation,
+                "standard_error": deviation and deviation / len(scores) ** 0.5,
+            }
+            names.append(f"{form}\nmean {fmean(scores):.2f}" + ("" if deviation is None else f", SD {deviation:.2f}"))
+            rows += [
+                {name: point.facts[name] for name in axes_names} | numbers(point, metric) | spread
+                for point in row
+                if point
+            ]
+        axes.set_xticks(range(len(wordings)), [f"{task}, {form}" for task, form in wordings])
+        axes.set_yticks(range(len(formats)), names)
+        axes.invert_yaxis()
+        axes.set(
+            xlabel="task wording, format wording",
+            title=f"{score_label(metric)}; copying the input scores {copy_score(group[0], metric):.2f}",
+        )
+        yield Chart(f"format_by_wording_{group[0].run.id}", figure, rows)
+
+
+def draw_cells(axes: Axes, table: Sequence[Sequence[Point | None]], metric: str, intervals: bool) -> None:
+    scores = np.array([[point.score(metric)[0] if point else np.nan for point in row] for row in table])
+    # From zero, so that noise between near-equal scores does not look like a pattern.
+    low, high = min(0, np.nanmin(scores)), max(0.1, np.nanmax(scores))
+    axes.imshow(scores, cmap="Blues", vmin=low, vmax=high * 1.15, origin="lower", aspect="auto")
+    axes.grid(False)
+    for y, row in enumerate(table):
+        for x, point in enumerate(row):
+            text, colour = "not run", GREY
+            if point:
+                score, below, above = point.score(metric)
+                detail = (
+                    f"{below:.2f} to {above:.2f}"
+                    if intervals
+                    else f"{point.result.unreadable}/{point.result.turns['total']} unread"
+                )
+                text, colour = f"{score:.2f}\n{detail}", "white" if score - low > 0.65 * (high - low) else "black"
+            axes.text(x, y, text, color=colour, ha="center", va="center", fontsize=9 if intervals else 8)
