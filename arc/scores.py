@@ -24,7 +24,7 @@ def overlap(answer: Grid | None, solution: Grid) -> float:
 
 
 def progress(answer: Grid | None, solution: Grid, given: Grid) -> float:
-    """Of the solution's cells, the share gained of those that differ from the input, less the share lost of the rest."""
+    """Of the solution's cells, the share right of those that must change, less the share wrong of the rest."""
     if answer is None:
         return 0.0
     to_keep = matches(given, solution)

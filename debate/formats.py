@@ -12,8 +12,8 @@ def answer_schema(*, direct: bool, cot: bool, confidence: bool, tight: bool, opt
     lengths = {"minItems": 1} | ({"maxItems": ARC_SIDE} if tight else {})
     cell = {"type": "integer", "enum": list(range(10))}  # every provider takes an enum; some refuse numeric bounds
     grid = {"type": "array", "items": {"type": "array", "items": cell, **lengths}, **lengths}
-    answer = grid if direct else {"type": "string", "description": "the program"}
-    stated = {"type": "number", "description": "the probability, from 0 to 1, that the answer is exactly right"}
+    answer: object = grid if direct else {"type": "string", "description": "the program"}
+    stated: object = {"type": "number", "description": "the probability, from 0 to 1, that the answer is exactly right"}
     if optional:
         answer, stated = ({"anyOf": [kind, {"type": "null"}]} for kind in (answer, stated))
     properties = {

@@ -1,4 +1,4 @@
-"""The report: one HTML file. Each debate is packed on its own and unpacked when opened, so a large file opens at once."""
+"""The report: one HTML file. Each debate is packed apart and unpacked when shown, so a large file opens at once."""
 
 import base64
 import gzip

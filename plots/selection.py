@@ -11,7 +11,7 @@ from plots.chart import Chart
 from plots.series import Point, families
 
 # Drawn as lines, or in figures of their own.
-NO_AXIS = ("model", "direct", "agents", "rounds", "tasks", "task_hash", "templates", "endpoint", "models", *WORDINGS)
+NO_AXIS = ("model", "direct", "agents", "rounds", "tasks", "templates", "endpoint", "models", *WORDINGS)
 
 
 def usual_metric(points: Sequence[Point]) -> str:

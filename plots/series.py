@@ -26,8 +26,7 @@ class Point:
     def facts(self) -> dict[str, Any]:
         run = self.run
         return {name: value for name, value in run.settings.items() if name not in ADDITIONS} | {
-            "tasks": f"{len(run.tasks)} ({run.tasks_hash[:4]})",
-            "task_hash": run.tasks_hash,
+            "tasks": run.tasks_hash[:8],
             "templates": run.templates_hash[:8],
             "endpoint": digest(run.identities)[:4],
         }

@@ -85,7 +85,8 @@ def reliability(point: Point, source: str) -> Chart:
     diagram.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1, label="perfectly calibrated")
     rows = []
     for each in (each for each in point.result.calibration if each.source == source):
-        look = style(each.round - 1) | {"clip_on": False}
+        look = style(each.round - 1)
+        look["clip_on"] = False
         sure, right, sizes = zip(*each.bins, strict=True)
         diagram.plot(
             sure,

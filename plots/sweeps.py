@@ -43,8 +43,10 @@ def against(points: Sequence[Point], axis: str, metric: str, note: str = "", nam
     places = values if numeric else list(range(len(values)))
     step = min(np.diff(places), default=1)
     figure, [axes] = canvas(f"Score against {axis.replace('_', ' ')}{note}")
+    baselines = dict.fromkeys((point.result.tasks_scored, copy_score(point, metric)) for point in points)
     rows = []
     for index, (line, label) in enumerate(zip(lines, labels(lines, [axis]), strict=True)):
+        label += f" ({count(line[0].result.tasks_scored, 'task')})" * (len(baselines) > 1)
         line.sort(key=lambda point: values.index(point.facts[axis]))
         nudge = (
             step * min(0.04, 0.4 / len(lines)) * (index - (len(lines) - 1) / 2)
@@ -52,7 +54,6 @@ def against(points: Sequence[Point], axis: str, metric: str, note: str = "", nam
         xs = [places[values.index(point.facts[axis])] + nudge for point in line]
         draw_line(axes, index, label, xs, [point.score(metric) for point in line])
         rows += [{"line": label, axis: as_text(point.facts[axis])} | numbers(point, metric) for point in line]
-    baselines = dict.fromkeys((point.result.tasks_scored, copy_score(point, metric)) for point in points)
     for index, (tasks, score) in enumerate(baselines):
         axes.axhline(
             score,

@@ -43,7 +43,7 @@ def warm_up() -> None:
     # Generators that ask the system for a seed get a fixed one.
     seed = random.Random.seed
     random.Random.seed = lambda self, a=None, version=2: seed(self, 0 if a is None else a, version)  # type: ignore[method-assign]
-    random.seed = random._inst.seed  # type: ignore[attr-defined]
+    random.seed = random._inst.seed
     random._urandom = random.randbytes  # type: ignore[attr-defined]
     # Whatever numpy loads on first use is loaded here, once, and not in every child.
     str(np.unique(np.pad(np.eye(2), 1)).mean()), str(np.eye(2) @ np.eye(2))

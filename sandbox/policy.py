@@ -4,8 +4,8 @@ import ast
 from types import CodeType
 from typing import Any
 
-from RestrictedPython import RestrictingNodeTransformer, compile_restricted_exec
-from RestrictedPython.transformer import INSPECT_ATTRIBUTES
+from RestrictedPython.compile import compile_restricted_exec
+from RestrictedPython.transformer import INSPECT_ATTRIBUTES, RestrictingNodeTransformer
 
 # No identifier, so a program can neither name nor shadow it.
 GUARD = "<guard>"

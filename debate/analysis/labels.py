@@ -19,7 +19,8 @@ def mode_of(settings: Mapping[str, Any]) -> str:
 
 
 def title(settings: Mapping[str, Any]) -> str:
-    return f"{models_of(settings)}, {mode_of(settings)}, {count(settings['agents'], 'agent')} × {count(settings['rounds'], 'round')}"
+    size = f"{count(settings['agents'], 'agent')} × {count(settings['rounds'], 'round')}"
+    return f"{models_of(settings)}, {mode_of(settings)}, {size}"
 
 
 def count(number: int, noun: str) -> str:

@@ -17,7 +17,7 @@ from debate.store import Store
 COMMON = 0.2
 HINTS = {
     "cut_off": "were cut off at the token cap; raise --max-tokens",
-    "empty": "were empty; a model that reasons may need a higher --max-tokens, and one asked for a tool may not call it",
+    "empty": "were empty; a reasoning model may need a higher --max-tokens, and one given a tool may not call it",
     "refused": "were refused; `debate show` gives the model's words",
     "overlong": "did not fit the model's window; --grid-format digits is about a third as long",
 }

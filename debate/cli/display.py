@@ -38,9 +38,8 @@ def print_result(result: Result, detail: bool = False) -> None:
         ]
         headers = (f"{metric}, 95% interval", "agents", f"verdict ({result.settings['verdict']})")
         out(table(headers, [*rows, ("copy_input", cell(final, "copy_input", metric), "")]))
-        out(
-            f"Verdict's pass@2 {cell(final, 'verdict', 'pass@2')}; progress beyond copying {cell(final, 'verdict', 'progress')}"
-        )
+        official, progress = (cell(final, "verdict", name) for name in ("pass@2", "progress"))
+        out(f"Verdict's pass@2 {official}; progress beyond copying {progress}")
     if result.recorded_score is not None:
         out(f"Score recorded in the imported files: {result.recorded_score:.3f}")
     if detail or result.comparisons:

@@ -25,6 +25,13 @@ GROUPS = {
 REPEATED = {"model", "param"}
 NOT_SWEPT = {"tasks", "price", "param", "models"}
 MAX_EXPERIMENTS = 1000
+METAVARS = {
+    **dict.fromkeys(["model", "judge_model", "parser_model"], "SPEC"),
+    **dict.fromkeys(["data", "prompt_source"], "SOURCE"),
+    **dict.fromkeys(["prompts", "out"], "DIR"),
+    **{"tasks": "ID,ID", "param": "NAME=VALUE", "price": "IN,OUT", "max_cost": "DOLLARS", "ray": "ADDRESS"},
+    **{"device": "DEVICE", "reasoning_effort": "LEVEL"},
+}
 
 
 def flag(name: str) -> str:
@@ -56,7 +63,7 @@ def add_flags(parser: argparse.ArgumentParser, names: list[str] | None = None) -
             opposite = "Turn that off." if default else argparse.SUPPRESS
             group.add_argument(flag(f"no_{name}"), action="store_const", const="false", help=opposite, **common)
         else:
-            metavar = "|".join(choices_of(field.annotation)) or name.rpartition("_")[2].upper()
+            metavar = "|".join(choices_of(field.annotation)) or METAVARS.get(name, "N")
             group.add_argument(
                 flag(name), action="append" if name in REPEATED else "store", metavar=metavar, help=help, **common
             )
@@ -103,7 +110,7 @@ def build(kind: type[Settings], values: dict[str, Any]) -> Settings:
         raise InputError(f"{place}: {message}{hint}" if fault["loc"] else message) from None
 
 
-def experiments(values: dict[str, Any], sweep: bool, variants: bool) -> list[Experiment]:
+def experiments(values: dict[str, Any], sweep: bool, variants: bool, around: str | None) -> list[Experiment]:
     """In a sweep, commas and lists give alternatives, and every combination is an experiment."""
     axes: dict[str, list[Any]] = {}
     for name, value in values.items():
@@ -119,4 +126,17 @@ def experiments(values: dict[str, Any], sweep: bool, variants: bool) -> list[Exp
     combinations = list(itertools.islice(itertools.product(*axes.values()), MAX_EXPERIMENTS + 1))
     if not 1 <= len(combinations) <= MAX_EXPERIMENTS:
         raise InputError(f"a sweep must have from 1 to {MAX_EXPERIMENTS} experiments")
-    return [build(Experiment, values | dict(zip(axes, each, strict=True))) for each in combinations]
+    every = [build(Experiment, values | dict(zip(axes, each, strict=True))) for each in combinations]
+    return one_step_from(around, every) if around else every
+
+
+def one_step_from(around: str, every: list[Experiment]) -> list[Experiment]:
+    """Those that leave the centre in at most one of the settings that it names."""
+    centre = underscored(dict(part.strip().partition("=")[::2] for part in around.split(",")))
+    if unknown := sorted(centre.keys() - Experiment.model_fields.keys()):
+        raise InputError(f"--around: there is no setting {unknown[0]}")
+    middle = build(Experiment, every[0].model_dump() | centre)
+    near = [each for each in every if sum(getattr(each, name) != getattr(middle, name) for name in centre) <= 1]
+    if not near:
+        raise InputError("--around leaves no experiment of this sweep")
+    return near

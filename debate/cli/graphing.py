@@ -105,9 +105,8 @@ async def operate(
             run, case, " ".join([order.key(), *operation.sources, *operation.targets]), addition.model_dump_json()
         )
         return True
-    say(
-        f"The reply could not be read ({reply.ending.replace('_', ' ')}: {shorten(reply.text, 200)}); another --seed asks anew."
-    )
+    fault = "could not be read" if reply.ending == "stop" else f"was {reply.ending.replace('_', ' ')}"
+    say(f"The reply {fault}; another --seed asks anew. It was: {shorten(reply.text, 200)}")
     return False
 
 

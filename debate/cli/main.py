@@ -40,7 +40,11 @@ def parser(command: str | None) -> Parser:
             add_flags(made)
             add("--prompt-variants", action="store_true", help="Run all nine wordings, and report their spread.")
             add("--dry-run", action="store_true", help="Show the calls still to send and their cost; send nothing.")
-            made.set_defaults(handler="running:run", sweep=command == "sweep")
+            if command == "sweep":
+                add(
+                    "--around", metavar="agents=2,rounds=2", help="Vary these settings one at a time, from this centre."
+                )
+            made.set_defaults(handler="running:run", sweep=command == "sweep", around=None)
         case "runs":
             made.set_defaults(handler="reading:runs")
         case "show":

@@ -53,7 +53,7 @@ def show(args: argparse.Namespace) -> int:
             ),
         )
         out(
-            f"Add a task's id to see its debate, and --prompts for what was sent: show {run.id} {next(iter(run.tasks))}",
+            f"For a debate add its task, and --prompts for what was sent: show {run.id} {next(iter(run.tasks))}",
             style="dim",
         )
     return 0

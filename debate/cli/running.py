@@ -21,7 +21,7 @@ from debate.runner import run_all, session
 
 def run(args: argparse.Namespace) -> int:
     values = flags.given_values(args)
-    experiments = flags.experiments(values, args.sweep, args.prompt_variants)
+    experiments = flags.experiments(values, args.sweep, args.prompt_variants, args.around)
     options = flags.build(Options, values)
     several = args.sweep or args.prompt_variants
     if args.dry_run:
@@ -95,6 +95,6 @@ async def dry_run(experiments: Sequence[Experiment], options: Options, as_json: 
     out(next(iter(plans.values())).first_prompt, "")
     out(table(("experiment", "calls to send", "stored", "tokens", "cost", "cost at the cap"), rows))
     out(
-        f"Nothing was sent. The estimates take a reply as {ASSUMED_REPLY_TOKENS:,} tokens, or the cap if that is lower, "
+        f"Nothing was sent. Estimates take a reply as {ASSUMED_REPLY_TOKENS:,} tokens, or the cap if that is lower, "
         "and assume no early stop and no second call for an unreadable answer."
     )

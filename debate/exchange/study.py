@@ -75,7 +75,7 @@ def read_file(file: Path, known: dict[str, Task], source: str) -> Transcripts:
         raise InputError(f"{file}: every debate needs the same number of agents, who all reply in every round")
 
     named = FOLDER.fullmatch(file.resolve().parent.name)
-    direct = bool(named["direct"]) if named else "def solve" not in opening_of(next(iter(body.values())))
+    direct = bool(named["direct"]) if named else "solve(" not in opening_of(next(iter(body.values())))
     model = f"study/{named['model'] if named else file.resolve().parent.name}"
     rounds = max(int(named["rounds"]) if named else 1, *(shape[0] for shape in shapes.values()))
 

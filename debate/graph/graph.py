@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import product
+from itertools import pairwise, product
 from typing import Literal
 
 from arc import Task
@@ -78,7 +78,7 @@ class Graph:
     def add_node(self, node: Node, before: int | None = None) -> None:
         """A claim repeats one of an earlier round with its answer and nearly its words; a statement, any such words."""
         words = re.findall(r"\w+", node.rule.lower())
-        mine = set(zip(words, words[1:], strict=False)) or {tuple(words)}
+        mine: set[tuple[str, ...]] = {*pairwise(words)} or {tuple(words)}
         for id, theirs in self.phrases.items() if node.kind != "set" else ():
             if before and (
                 int(id.partition("r")[2]) >= before or self.answers[id].grids != self.answers[node.id].grids

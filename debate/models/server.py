@@ -154,7 +154,8 @@ class Server:
         name = self.endpoint.name
         with suppress(openai.APIError, LookupError, TypeError, ValueError):
             loaded: Any = await self.client.get(self.endpoint.url.removesuffix("/v1") + "/api/ps", cast_to=object)
-            return [int(m["context_length"]) for m in loaded["models"] if m["name"] in (name, f"{name}:latest")][0]
+            windows = {model["name"].removesuffix(":latest"): model["context_length"] for model in loaded["models"]}
+            return int(windows[name.removesuffix(":latest")])
         return None
 
     async def close(self) -> None:

@@ -24,11 +24,20 @@ def find_grid(reply: str, words: bool = False) -> Found | None:
     text = without_thinking(reply)
     for tag in reversed(list(ANSWER_TAG.finditer(text))):
         if last := last_candidate(tag[1], words):
-            return Found(last.grid, tag[1][last.start : last.end], closed=bool(tag[2])) if last.grid else None
+            return as_found(tag[1], last, closed=bool(tag[2]))
         if not tag[2] and not re.search(r"[A-Za-z]", tag[1]):  # opened and never filled
             return None
     last = last_candidate(text, words)
-    return Found(last.grid, text[last.start : last.end]) if last and last.grid else None
+    return as_found(text, last, closed=False) if last else None
+
+
+def as_found(text: str, last: Candidate, closed: bool) -> Found | None:
+    if last.grid is None:
+        return None
+    ends_the_text = not (closed or last.listed or text[last.end :].strip())
+    if ends_the_text and len(last.grid[-1]) < min(map(len, last.grid[:-1]), default=0):  # cut off within a row
+        return None
+    return Found(last.grid, text[last.start : last.end], closed)
 
 
 def last_candidate(text: str, words: bool) -> Candidate | None:

@@ -9,7 +9,7 @@ from arc.grid import NAMES, Grid, to_answer
 COMMENT = r"(?:#|//)[^\n]*+"
 GAP = r"\.\.\.|…|⋮|⋯|\. \. \."
 ELLIPSIS = re.compile(GAP)
-LIST_START = re.compile(rf"\[\s*+(?:#[^\n\[]*+\n\s*+){{0,5}}\[")
+LIST_START = re.compile(r"\[\s*+(?:#[^\n\[]*+\n\s*+){0,5}\[")
 LIST_PIECE = re.compile(rf"(?P<comment>{COMMENT})|(?P<gap>{GAP})|(?P<number>-?[0-9]+(?:\.[0-9]+)?)|\\n|[^\s,;'\"]")
 
 ROW_LABEL = re.compile(r"[-*>\s`]*+(?:row|line|r) ?([0-9]{1,3}) ?(?:\([^)\n]*\))?[*`]*+ ?(?:[:=]|->|→|$)", re.I)

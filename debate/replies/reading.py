@@ -36,7 +36,7 @@ def in_structure(text: str, direct: bool, form: str, words: bool) -> Found | Non
     if fields is None:
         return None
     if isinstance(fields.answer, str):
-        answer = textwrap.dedent(fields.answer)
+        answer = textwrap.dedent(Reply(text=fields.answer).text)
         inner = (
             find_grid(answer, words) if direct else find_program(answer if "```" in answer else f"```\n{answer}\n```")
         )

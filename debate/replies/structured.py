@@ -47,7 +47,7 @@ def yaml_fields(text: str) -> Fields | None:
         if not all(depth <= MAX_YAML_DEPTH for depth in yaml_depths(document)):
             return None
         root = yaml.compose(document, yaml.BaseLoader)
-    except yaml.YAMLError:
+    except (yaml.YAMLError, ValueError, OverflowError):  # the last two from escapes beyond Unicode
         return None
     nodes = {str(key.value): value for key, value in root.value} if isinstance(root, yaml.MappingNode) else {}
     if "answer" not in nodes:

@@ -33,7 +33,7 @@ function drawGrid(grid, size, { solution, before } = {}) {
     fills.map((d, colour) => d && svg("path", { d, fill: PALETTE[colour], stroke: "#4a4a4a", "stroke-width": 1 / size, "shape-rendering": "crispEdges" })),
     solution && marks(solution, ([x, y]) => `M${x + 0.3} ${y + 0.3}l.4 .4m0 -.4l-.4 .4`,
       (ink) => ({ class: "wrong", stroke: ink, "stroke-width": Math.max(0.09, 1.1 / size), "stroke-linecap": "round" })),
-    before && marks(before, ([x, y]) => `M${x} ${y}h.42l-.42 .42z`, (ink) => ({ class: "changed", fill: ink })));
+    before && marks(before, ([x, y]) => `M${x} ${y}h.42l-.42 .42z`, () => ({ class: "changed", fill: "#fff", stroke: "#000", "stroke-width": 0.7 / size })));
 }
 
 function judgeGrid(grid, solution) {

@@ -48,6 +48,7 @@ function overview(report) {
 
 function runView(report, run) {
   const [final, { metric, turns, graph, probe }] = [run.by_round.at(-1), run];
+  const { model, direct, agents, verdict } = run.settings; // all that is known of an imported run
   const tile = (name, value, ...detail) => card(null, h("span", { class: "soft" }, name), h("strong", {}, value), h("span", { class: "soft" }, detail));
   const scoreTile = (name, who) => tile(`${name}, ${metric}${run.complete ? "" : " (partial)"}`, fixed(final.scores[who][metric]),
     `95% interval ${final.intervals[who][metric].map((end) => fixed(end, 2)).join(" to ")}`);
@@ -75,7 +76,7 @@ function runView(report, run) {
       run.calibration.map((each) => [each.source, each.round, each.answers, each.missing, ...[each.confidence, each.accuracy, each.ece, each.brier].map((value) => fixed(value))]))),
     card("Turns and failures", run.warnings.map((warning) => h("p", { class: "sentence" }, warning)),
       facts({ ...turns, repeated_claims: `${graph.repetitions} of ${graph.statements}`, invalid_entailments: `${graph.invalid_edges} of ${graph.checked_edges} checked` })),
-    card("Settings", facts(run.settings)),
+    card("Settings", facts(run.record.templates_hash === "imported" ? { model, direct, agents, rounds: run.settings.rounds, verdict } : run.settings)),
     card("Provenance", facts({ ...run.record, served_by: run.served_by })),
   ];
 }

@@ -85,7 +85,7 @@ class Batch:
         if busy and sum(self.caches[family].size for family in busy) > self.cache_bytes:
             return False
         sequence = self.waiting.popleft()
-        self.caches[sequence.family] = self.caches.pop(sequence.family, None) or FamilyCache()
+        self.caches[sequence.family] = self.caches.pop(sequence.family, FamilyCache())
         self.caches[sequence.family].join(sequence)
         self.running.append(sequence)
         queue.append(sequence)
@@ -103,7 +103,8 @@ class Batch:
         segments = [Segment(self.caches[family], group, self.device) for (family, _), group in groups.items()]
         feeds = [feed for segment in segments for feed in segment.feeds]
         sampling = [feed for feed in feeds if feed.complete]
-        rows, end = [], 0
+        rows: list[int] = []
+        end = 0
         for feed in feeds:
             end += len(feed.tokens)
             rows += range(end - len(feed.draft) - 1, end) if feed.complete else []

@@ -48,7 +48,7 @@ class Replicas:
             try:
                 # Even with no dashboard and no usage reports, Ray's API server probes cloud metadata addresses.
                 with patch("ray._private.node.Node.start_api_server"):
-                    ray.init(self.options.ray or "local", logging_level="ERROR", log_to_driver=False)
+                    ray.init(self.options.ray or "local", logging_level=logging.ERROR, log_to_driver=False)
             except (ConnectionError, ValueError) as error:
                 raise Misconfigured(f"No Ray cluster answers at {self.options.ray}: {error}") from None
             self.connected_here = True
