@@ -1,0 +1,109 @@
+"""The engine against a scripted server of fixed latency, and the report of that run, at two sizes.
+
+    python scripts/benchmark_engine.py [--tasks 400,4000] [--rounds 2] [--latency 1] [--report]
+
+The replies are scripted, so the runs' scores mean nothing and are not shown.
+"""
+
+import argparse
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from scripted_server import Asked, ScriptedServer
+
+from arc import load_tasks
+
+AGENTS, CONCURRENCY = 3, 64
+WORDS = "the shape colour row column object moves mirrors fills border grid each largest because so then".split()
+
+
+def write_tasks(path: Path, count: int) -> None:
+    """ARC-AGI-1 training tasks with one test input, over and over in other colours so that no two share a call."""
+    tasks, challenges = load_tasks("arc1/training"), {}
+    for number in range(count):
+        task, colours = tasks[number % len(tasks)], random.Random(number).sample(range(10), 10)
+        pairs = [*task.puzzle.train, (task.puzzle.tests[0], (task.solutions or [])[0])]
+        grids = [[[[colours[cell] for cell in row] for row in grid] for grid in pair] for pair in pairs]
+        *train, test = [{"input": given, "output": result} for given, result in grids]
+        challenges[f"{task.id}-{number}"] = {"train": train, "test": [test]}
+    path.write_text(json.dumps(challenges))
+
+
+def measure(*arguments: object) -> tuple[float, float, str]:
+    """A command's seconds, peak megabytes and output."""
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
+        # Sampled, because the peak that the kernel reports for a child starts at its parent's size.
+        peak = 0
+        with ThreadPoolExecutor(1) as thread:
+            output = thread.submit(process.communicate)
+            while not wait([output], timeout=0.1).done:
+                with suppress(psutil.Error):
+                    peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+    if process.returncode:
+        raise SystemExit(f"{arguments[0]} failed")
+    return time.perf_counter() - start, peak / 1e6, output.result()[0]
+
+
+def seconds_to_open(report: Path) -> tuple[float, float]:
+    """Until the overview shows, and from there until the last debate does."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        start = time.perf_counter()
+        page.goto(report.as_uri(), wait_until="commit")
+        page.wait_for_selector("h1")
+        shown = time.perf_counter()
+        page.evaluate("loaded.then(({runs: [run]}) => location.hash = debateLink(run, run.rows.at(-1)))")
+        page.wait_for_selector(".turn")
+        return shown - start, time.perf_counter() - shown
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--tasks", default="400,4000")
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--latency", type=float, default=1.0)
+    parser.add_argument("--report", action="store_true", help="also build the report and open it in Chromium")
+    args = parser.parse_args()
+
+    def reply(asked: Asked) -> str:
+        time.sleep(args.latency)
+        grid = asked.texts[0].partition("Test input:\n")[2].partition("\n\n")[0]
+        return f"{' '.join(random.choices(WORDS, k=200))}\n<answer>{grid.replace('1', random.choice('123'))}</answer>"
+
+    with ScriptedServer(reply, remember=False) as server:
+        os.environ["COMPATIBLE_BASE_URL"] = server.url
+        for count in map(int, args.tasks.split(",")):
+            with tempfile.TemporaryDirectory() as out:
+                write_tasks(data := Path(out, "challenges.json"), count)
+                seconds, megabytes, output = measure(
+                    *("debate", "--model", "compatible/scripted", "--direct", "--data", data, "--out", out, "--json"),
+                    *("--agents", AGENTS, "--rounds", args.rounds, "--concurrency", CONCURRENCY),
+                )
+                calls = json.loads(output)["calls"]["sent"]
+                ratio = f"{seconds / (calls * args.latency / CONCURRENCY):.3f}× the floor, " if args.latency else ""
+                each = f"{1000 * seconds / calls:.1f} ms a call"
+                print(f"{count} tasks, {calls} calls: {seconds:.1f} s, {ratio}{each}, {megabytes:.0f} MB")
+                if args.report:
+                    seconds, megabytes, _ = measure("plots", "report", "--out", out)
+                    report = Path(out, "report.html")
+                    print(
+                        f"  report: {seconds:.1f} s, {megabytes:.0f} MB, {report.stat().st_size / 1e6:.1f} MB on disk"
+                    )
+                    print("  overview after {:.2f} s, the last debate {:.2f} s later".format(*seconds_to_open(report)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# The tests, in .venv, which is made first if need be. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scripts/setup.sh dev
+exec .venv/bin/python -m pytest "$@"

@@ -1,0 +1,45 @@
+import os
+import shutil
+import sys
+
+import pytest
+from helpers import Lab, echo
+from hypothesis import settings
+from scripted_server import ScriptedServer
+
+from debate.models.providers import PROVIDERS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Every provider points at it, and none has the developer's key."""
+    with ScriptedServer(echo) as scripted:
+        for name, provider in PROVIDERS.items():
+            monkeypatch.setenv(f"{name.upper()}_BASE_URL", scripted.url)
+            monkeypatch.delenv(provider.key_env, raising=False)
+        monkeypatch.setattr("debate.calls.caller.FIRST_BACKOFF", 0.001)
+        yield scripted
+
+
+@pytest.fixture
+def lab(server, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr(sys, "argv", ["debate"])
+    return Lab(server, tmp_path, capsys)
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of a program that a test needs, which LLAMA_SERVER or CHROMIUM may name."""
+
+    def find(name):
+        path = os.environ.get(name.upper().replace("-", "_")) or shutil.which(name)
+        if not path:
+            (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(f"{name} is not installed")
+        return path
+
+    return find

@@ -1,0 +1,150 @@
+"""The batching loop against plain `generate`, on tiny random weights and on the default model."""
+
+import copy
+import random
+
+import pytest
+import torch
+import transformers
+
+from debate.chat import Stop
+from debate.experiment import DEFAULT_MODEL
+from debate.models.local.batch import PACKABLE, Batch
+from debate.models.local.sequence import Sequence
+from debate.models.local.weights import Sampling, Weights
+
+TINY = {
+    "vocab_size": 40,
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 4,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 8,
+    "initializer_range": 0.4,
+    "tie_word_embeddings": False,
+}
+SLIDING = {"sliding_window": 12, "layer_types": ["sliding_attention", "full_attention"] * 2}
+SPECIAL = {
+    "mistral": {"sliding_window": 12},
+    "qwen2": SLIDING | {"use_sliding_window": True},
+    "gemma2": SLIDING | {"attn_logit_softcapping": 2.0},
+    "gemma3_text": SLIDING,
+    "gemma4_text": SLIDING
+    | {"num_kv_shared_layers": 2, "vocab_size_per_layer_input": 40, "hidden_size_per_layer_input": 8},
+    "qwen3_next": {
+        "num_experts": 2,
+        "num_experts_per_tok": 1,
+        "moe_intermediate_size": 16,
+        "linear_num_value_heads": 16,
+    },
+}
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
+
+
+def tiny(kind, device="cpu"):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **TINY | SPECIAL.get(kind, {}))
+    network = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval().to(device)
+    network.generation_config = transformers.GenerationConfig()
+    return network
+
+
+def plain(network, tokens, count):
+    prompt = torch.tensor([tokens], device=network.device)
+    return network.generate(prompt, attention_mask=torch.ones_like(prompt), max_new_tokens=count)[0].tolist()
+
+
+def finish(batch, sequences):
+    batch.waiting.extend(sequences)
+    order = []
+    while batch.waiting or batch.running:
+        order += batch.step()
+    return order
+
+
+def noise(seed, count, vocabulary=40):
+    return random.Random(seed).choices(range(3, vocabulary), k=count)
+
+
+def check_two_rounds(network, openings, count):
+    reference, batch = copy.deepcopy(network), Batch(network, 2**30)
+    batch.chunk = 48
+    prompts = [(str(family), opening) for family, opening in enumerate(openings) for _ in range(2)]
+    for round in range(2):
+        sequences = [
+            Sequence(list(prompt), count + index, (), family=family) for index, (family, prompt) in enumerate(prompts)
+        ]
+        finish(batch, sequences)
+        for sequence, (_, prompt) in zip(sequences, prompts, strict=True):
+            assert sequence.tokens == plain(reference, prompt, sequence.max_tokens), round
+        prompts = [(each.family, each.tokens + openings[0][: 3 + 11 * n]) for n, each in enumerate(sequences)]
+    return batch
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kind", [*sorted(PACKABLE), "qwen3_next"])
+def test_greedy_output_equals_plain_generate(kind, device):
+    batch = check_two_rounds(tiny(kind, device), [noise(0, 70), noise(1, 5), noise(2, 9) * 3], 14)
+    assert batch.packable == (kind in PACKABLE) == (batch.steps > 0)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_default_model_equals_plain_generate(device):
+    weights = Weights.find(DEFAULT_MODEL.removeprefix("hf/"), device, "float32")
+    network, tokenizer = weights.network(), weights.load(transformers.AutoTokenizer)
+    network.generation_config = transformers.GenerationConfig()
+    texts = ["Copy: [[1, 2, 3], [4, 5, 6]]\nCopy: [[1, 2, 3], [4, 5, 6]]\nCopy: [[1", "A grid puzzle is"]
+    check_two_rounds(network, [tokenizer.encode(text) for text in texts], 8)
+
+
+def test_a_prefix_is_computed_once_and_kept_within_the_budget(monkeypatch):
+    monkeypatch.setattr(Sequence, "draft", lambda *_: [])
+    for budget, recomputed in ((2**30, 0), (1, 104)):
+        batch = Batch(tiny("llama"), budget)
+        first = finish(batch, [Sequence(noise(0, 100), 5, ()) for _ in range(3)])[0]
+        assert batch.computed == 99 + 3 * 5
+        finish(batch, [Sequence([*first.tokens, 7], 1, ())])
+        assert batch.computed == 99 + 3 * 5 + 2 + recomputed and bool(batch.caches) == (budget > 1)
+
+
+def sampled(seed, count=30, **more):
+    return Sequence(noise(0, 8) * 3, count, (), seed=seed, temperature=0.3, **more)
+
+
+def test_a_sample_depends_on_its_seed_alone_and_short_replies_leave_first():
+    together = finish(Batch(tiny("llama"), 2**30), [sampled(1), sampled(2), sampled(3, count=2)])
+    undrafted = Batch(tiny("llama"), 2**30)
+    undrafted.draft_budget = 0
+    [alone] = finish(undrafted, [sampled(2)])
+    by_seed = {sequence.seed: sequence.tokens for sequence in together}
+    assert together[0].seed == 3 and by_seed[1] != by_seed[2] == alone.tokens
+
+
+@pytest.mark.parametrize(
+    ("sampling", "expected"),
+    [({}, [0, 0.5, 0.3, 0.2]), ({"top_k": 2}, [0, 0.625, 0.375, 0]), ({"top_p": 0.4}, [0, 1, 0, 0])],
+)
+def test_the_sampler_follows_the_distribution(sampling, expected):
+    sequence = Sequence([], 1, (), temperature=0.5, sampling=Sampling(**sampling))
+    draws = [sequence.draw(torch.tensor([0, 0.5, 0.3, 0.2]).log() / 2) for _ in range(3000)]
+    assert [draws.count(token) / 3000 for token in range(4)] == pytest.approx(expected, abs=0.03)
+
+
+def test_running_out_of_memory_shrinks_the_batch():
+    expected = [
+        sequence.tokens for sequence in finish(Batch(tiny("llama"), 2**30), [sampled(n, 5 + n) for n in range(8)])
+    ]
+    network, room = tiny("llama"), 2
+
+    def allocate(*_):
+        if len(batch.running) > room and batch.steps > 1:
+            raise torch.OutOfMemoryError
+
+    network.model.layers[2].register_forward_pre_hook(allocate)
+    batch = Batch(network, 2**30)
+    finish(batch, sequences := [sampled(n, 5 + n) for n in range(8)])
+    assert sorted(sequence.tokens for sequence in sequences) == sorted(expected) and batch.max_sequences <= 2
+    room = 0
+    with pytest.raises(Stop, match="out of memory"):
+        finish(batch, [sampled(0)])

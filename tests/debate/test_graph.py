@@ -1,0 +1,117 @@
+import html
+import io
+import json
+import re
+
+import networkx as nx
+import pytest
+from helpers import COPY, MIRROR, MODEL
+
+HOSTILE = 'x"}) DETACH DELETE n //\\u0022 \\ <;><s1><ent><s2><;> </data>& \x1b\ufffe'
+CRASH = COPY.replace("return grid", "return 1 / 0")
+
+
+@pytest.fixture
+def run(lab):
+    return lab.in_order(
+        f"I flip each row over.\n{MIRROR}",
+        CRASH,
+        f"I flip each row over!\n{MIRROR}",
+        f"{HOSTILE}\n{COPY}",
+        direct=False,
+    ).run
+
+
+def graph(lab, run, *more):
+    done = lab.command(f"graph {run} t0 --json", *more).json
+    [shown] = done["graphs"].values()
+    return (
+        done,
+        {node["id"]: node for node in shown["nodes"]},
+        {(e["source"], e["relation"], e["target"]): e for e in shown["edges"]},
+    )
+
+
+def test_execution_draws_the_graph_at_no_call(lab, run):
+    rates, nodes, edges = graph(lab, run)
+    assert list(nodes) == ["p1", "p2", "a1r1", "a2r1", "a1r2", "a2r2"] and len(lab.server.asked) == 4
+    expected = {
+        ("a1r1", "ent", "p1"): "execution",
+        ("a2r1", "nent", "p2"): "execution",
+        ("a2r2", "con", "p1"): "execution",
+    }
+    expected |= {("a1r1", "ent", "a1r2"): "comparison", ("a1r1", "con", "a2r2"): "comparison"}
+    assert {key: edges[key]["by"] for key in expected} == expected
+    assert (nodes["a1r2"]["repeats"], rates["repetition_rate"], rates["invalid_entailment_rate"]) == (
+        "a1r1",
+        0.25,
+        None,
+    )
+    assert "\x1b" not in lab.command(f"graph {run} t0").out
+
+
+@pytest.mark.parametrize(
+    ("ends", "said", "relation", "invalid"),
+    [
+        ("a2r2 p1", "Relation: entailment", "ent", True),
+        ("a1r1 p1,p2", "**Relation:** ent", "ent", False),
+        ("a1r1 p1,p2", "neutral", "neu", True),
+        ("a1r1,p1 a2r2", "Relation: not con", "ncon", True),
+        ("a2r1 p1", "Relation: neu", "neu", False),
+        ("p1 a1r1", "Relation: neu", "neu", False),
+        ("p1 p2", "Relation: nneu", "nneu", None),
+    ],
+)
+def test_a_models_edge_is_checked_against_execution(lab, run, ends, said, relation, invalid):
+    lab.server.script = lambda _: said
+    source, target = ends.split()
+    for _ in range(2):
+        rates, _, edges = graph(lab, run, "--model", MODEL, "--relate", source, target)
+    assert (edges[source, relation, target]["by"], edges[source, relation, target]["invalid"]) == (MODEL, invalid)
+    assert (rates["invalid_entailment_rate"], len(lab.server.asked)) == (invalid, 5)
+    assert rates["checked_edges"] == (invalid is not None)
+
+
+def test_generate_and_explain_also_by_a_human(lab, run, monkeypatch):
+    lab.server.script = lambda _: "Statement: I flip each row over."
+    _, nodes, edges = graph(lab, run, "--model", MODEL, "--generate", "p1", "ncon")
+    assert nodes["s1"]["repeats"] == "a1r1" and ("p1", "ncon", "s1") in edges
+    monkeypatch.setattr("sys.stdin", io.StringIO("Rows keep their order.\nEND\n"))
+    _, nodes, edges = graph(lab, run, "--model", "human", "--explain", "a2r2", "p1")
+    assert (
+        nodes["s2"]["text"] == "Rows keep their order." and {("a2r2", "ent", "s2"), ("s2", "con", "p1")} <= edges.keys()
+    )
+    assert lab.command(f"graph {run} t0 --model {MODEL} --explain p1 p2").refused("no edge")
+    assert lab.command(f"graph {run} t0 --model {MODEL} --relate p1 zz").refused("no node")
+    assert lab.command(f"graph {run} t0 --model {MODEL} --relate p1 p2").status == 1
+
+
+def test_statements_cannot_break_out_of_any_export(lab, run):
+    _, nodes, edges = graph(lab, run)
+    exported = {
+        form: lab.command(f"graph {run} --format {form}").out for form in ("graphml", "cypher", "gbrl", "gbrl-pairs")
+    }
+
+    read = nx.parse_graphml(exported["graphml"])
+    assert (set(read), read.number_of_edges()) == (nodes.keys(), len(edges)) and "</data>&" in read.nodes["a2r2"][
+        "text"
+    ]
+
+    skeleton = re.sub(r'"(?:[^"\\]|\\.)*"', "", exported["cypher"])
+    assert "DELETE" not in skeleton and skeleton.count(";") == 1 and "\\u" not in exported["cypher"]
+    assert skeleton.count("]->(") == len(edges)
+
+    *parts, end = exported["gbrl"].split("<;>")
+    assert end == "\n" and len(parts) == len(nodes) + len(edges)
+    assert all(re.fullmatch(r"<s\d+><:>[^<>\n]*|<s\d+><n?(ent|con|neu)><s\d+>", part) for part in parts)
+    assert "<;><s1><ent>" in html.unescape(parts[5])
+
+    pairs = [json.loads(line) for line in exported["gbrl-pairs"].splitlines()]
+    assert len(pairs) == len(nodes) + len(edges)
+    for pair in pairs:
+        mask, value = pair["answer"].removesuffix("<;>").split("<:>")
+        assert pair["query"].count(mask) == 1
+        assert (
+            pair["query"].replace("<e1><:><rel1><;>", "").replace("<e1>", value).replace(mask, value) + "\n"
+            == exported["gbrl"]
+        )

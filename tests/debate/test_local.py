@@ -1,0 +1,185 @@
+"""Real weights: the default model, a vision model, Ray replicas and llama.cpp's server."""
+
+import asyncio
+import json
+
+import httpx2
+import pytest
+import torch
+import transformers
+from benchmark_local import llama_server
+from huggingface_hub import errors
+from write_gguf import write
+
+import debate
+from debate.chat import Message, Request
+from debate.experiment import DEFAULT_MODEL
+from debate.formats import grid_grammar
+from debate.models.local.model import LocalModel
+from debate.models.local.replicas import Replicas
+from debate.models.local.weights import Weights
+
+NAME = DEFAULT_MODEL.removeprefix("hf/")
+SMALL = {"train": [{"input": [[1, 2]], "output": [[2, 1]]}], "test": [{"input": [[3, 4]], "output": [[4, 3]]}]}
+STRICT_TEMPLATE = (
+    "{{ bos_token }}{% for message in messages %}"
+    "{% if message.role != ['user', 'assistant'][loop.index0 % 2] %}{{ raise_exception('roles') }}{% endif %}"
+    "{{ message.content }}{% endfor %}"
+)
+
+
+@pytest.fixture
+def small(lab):
+    lab.data.write_text(json.dumps({"t0": SMALL}))
+    return lab
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Random Gemma weights, whose template allows no system role and only alternating turns."""
+    path = tmp_path_factory.mktemp("gemma")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(NAME, chat_template=STRICT_TEMPLATE)
+    tokenizer.save_pretrained(path)
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1, "head_dim": 8}
+    config = transformers.Gemma2Config(vocab_size=len(tokenizer), max_position_embeddings=900, **sizes)
+    torch.manual_seed(0)
+    transformers.Gemma2ForCausalLM(config).save_pretrained(path)
+    return f"hf/{path}"
+
+
+def test_the_default_model_debates_with_controls_and_a_rerun_sends_nothing(small):
+    settings = {"model": DEFAULT_MODEL, "max_tokens": 12, "controls": True}
+    result = small.run(**settings)
+    assert result.complete and len(result.comparisons) == 2 and result.settings["temperature"] == 0.7
+    assert result.turns["read_by_grammar"] > 0 and result.calls["sent"] > result.turns["total"]
+    assert not any("identical" in warning for warning in result.warnings)
+    assert small.run(**settings).calls["sent"] == 0
+    bare = small.run(model=DEFAULT_MODEL, max_tokens=12, rounds=1, grammar_retry=False)
+    assert (bare.calls["sent"], bare.calls["reused"], bare.turns["read_by_grammar"]) == (0, 2, 0)
+
+
+def test_the_default_model_in_every_format(small):
+    formats = ["text", "json", "yaml", "xml", "schema", "tool", "two-stage"]
+    shared = {
+        "tasks": ["6150a2bd"],
+        "agents": 4,
+        "direct": True,
+        "rounds": 1,
+        "max_tokens": 50,
+        "prompt_method": "answer-only",
+    }
+    experiments = [debate.Experiment(answer_format=form, **shared) for form in formats]
+    results = dict(zip(formats, debate.sweep(experiments, out=small.out), strict=True))
+    assert all(result.complete and not result.settings["grammar_retry"] for result in results.values())
+    for form in ("schema", "tool"):
+        assert results[form].unreadable == results[form].turns["cut_off"] < 4
+
+
+def ask(model, *requests):
+    async def main():
+        try:
+            return [await model.reply(request, seed=1) for request in requests]
+        finally:
+            await model.close()
+
+    return asyncio.run(main())
+
+
+def test_token_probabilities_equal_a_forward_pass_and_forced_tokens_are_skipped():
+    weights = Weights.find(NAME, "cpu", "float32")
+    free = Request(
+        messages=[Message(role="user", text="Write [[1, 2]].")], max_tokens=10, temperature=0.7, logprobs=True
+    )
+    held = free.model_copy(update={"grammar": grid_grammar("lists")})
+    network, tokenizer = weights.network(), weights.load(transformers.AutoTokenizer)
+    prompt = tokenizer.apply_chat_template(
+        [{"role": "user", "content": "Write [[1, 2]]."}], add_generation_prompt=True
+    )["input_ids"]
+    for reply in ask(LocalModel(weights), free, held):
+        written = [tokenizer.encode(token)[0] for token, _ in reply.logprobs]
+        with torch.no_grad():
+            direct = network(torch.tensor([prompt + written])).logits[0, len(prompt) - 1 : -1].log_softmax(-1)
+        assert [value for _, value in reply.logprobs] == pytest.approx(
+            direct[range(len(written)), written].tolist(), abs=1e-3
+        )
+        assert written and "".join(token for token, _ in reply.logprobs) == reply.text
+
+    model, sentence = LocalModel(weights), " and then nine more words that leave no choice at all"
+    [reply] = ask(model, free.model_copy(update={"grammar": f"[12]{sentence}", "logprobs": False, "max_tokens": 30}))
+    assert (reply.text[1:], reply.ending) == (sentence, "stop") and model.loaded[1].steps <= 3
+
+
+def test_a_template_without_a_system_role_a_small_window_and_clones(small, folder):
+    result = small.run(model=folder, max_tokens=5, temperature=0, grammar_retry=False)
+    assert result.complete and any("identical" in warning for warning in result.warnings)
+    assert small.run(model=folder, max_tokens=890).turns["overlong"] == 4
+
+
+def test_four_bit_weights_are_another_model(small, folder):
+    runs = [
+        small.run(model=folder, max_tokens=3, rounds=1, grammar_retry=False, quantize=bits) for bits in (None, "4bit")
+    ]
+    assert [(result.complete, result.calls["sent"]) for result in runs] == [(True, 2)] * 2
+
+
+def test_what_a_local_model_cannot_do_gets_one_line(small, folder, monkeypatch):
+    assert small.debate(f"--model {folder} --vision").refused("reads only text")
+    assert small.debate(f"--model {folder} --param beams=2").refused("top_k")
+    assert small.debate(f"--model {folder} --device abacus").refused("--device")
+    response = httpx2.Response(403, request=httpx2.Request("GET", small.server.url))
+    for error, words in (
+        (errors.GatedRepoError, "accept its licence"),
+        (errors.RepositoryNotFoundError, "check the name"),
+    ):
+
+        def refuse(*_, error=error):
+            raise error("no", response=response)
+
+        monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+        assert small.debate("--model hf/some/model").refused(words)
+
+
+def test_a_vision_model_is_shown_the_picture(small):
+    settings = {
+        "model": "hf/HuggingFaceTB/SmolVLM-256M-Instruct",
+        "agents": 1,
+        "rounds": 1,
+        "max_tokens": 4,
+        "grammar_retry": False,
+    }
+    seeing, reading = small.run(vision=True, **settings), small.run(**settings)
+    assert seeing.complete and reading.complete and seeing.tokens["prompt"] > reading.tokens["prompt"] + 64
+
+
+def test_a_lost_replica_is_survived(lab, folder, monkeypatch, caplog):
+    lab.write_tasks(6)
+    reply, served = Replicas.reply, []
+
+    async def lose_one(self, request, seed):
+        answer = await reply(self, request, seed)
+        served.append(len(set(self.homes.values())))
+        if len(served) == 5:
+            import ray
+
+            ray.kill(self.actors[0])
+        return answer
+
+    monkeypatch.setattr(Replicas, "reply", lose_one)
+    result = lab.run(options={"replicas": 2, "concurrency": 4}, model=folder, max_tokens=4, grammar_retry=False)
+    assert (result.complete, result.calls["sent"], served[4]) == (True, 24, 2)
+    assert result.calls["retried"] > 0 and "1 left" in caplog.text
+
+
+def test_a_real_llama_server(small, program, monkeypatch):
+    path = program("llama-server")
+    write(gguf := str(small.folder / "model.gguf"))
+    with llama_server(path, gguf, slots=2) as url:
+        monkeypatch.setenv("LLAMACPP_BASE_URL", url)
+        settings = {"model": "llamacpp/smollm2"}
+        result = small.run(max_tokens=8, **settings)
+        assert result.complete and result.tokens["completion"] <= 32 and not result.tokens_estimated
+        schema = {"answer_format": "schema", "prompt_method": "answer-only", "save_prob": True, "temperature": 0}
+        held = small.run(data=None, tasks=["6150a2bd"], max_tokens=60, agents=1, rounds=1, **schema, **settings)
+        assert held.unreadable == 0 and "probability" in [each.source for each in held.calibration]
+        small.data.write_text(json.dumps({"t0": SMALL | {"train": [{"input": [[1] * 60] * 60, "output": [[1]]}]}}))
+        assert small.run(max_tokens=8, rounds=1, **settings).turns["overlong"] == 2

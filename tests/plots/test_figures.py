@@ -1,0 +1,66 @@
+import csv
+
+from helpers import MODEL, echo, numbered, right
+from PIL import Image
+
+
+def rows(lab, pattern):
+    [file] = (lab.out / "plots").glob(f"{pattern}.csv")
+    with file.open(encoding="utf-8-sig", newline="") as lines:
+        return list(csv.DictReader(lines))
+
+
+def test_a_sweep_is_drawn_with_its_numbers(lab):
+    lab.write_tasks(3)
+    lab.server.script = lambda asked: (
+        right(asked) if asked.round > 1 and "solve(" not in asked.texts[0] else echo(asked)
+    )
+    lab.debate("sweep --agents 1,2,3 --rounds 1,2,3 --around agents=2,rounds=2 --direct true,false")
+    sent = len(lab.server.asked)
+    assert lab.plots("--agents 2 --rounds 2").status == 0 and len(lab.server.asked) == sent
+    drawn = [(row["line"], row["rounds"], float(row["score"])) for row in rows(lab, "score_by_rounds")]
+    assert drawn == [("scripted, direct", str(n), n > 1) for n in (1, 2, 3)] + [
+        ("scripted, code", str(n), 0) for n in (1, 2, 3)
+    ]
+    assert all(float(row["low"]) < float(row["high"]) for row in rows(lab, "score_by_agents"))
+    assert Image.open(lab.out / "plots/score_by_agents.png").width > 800
+    assert "copy the input" in (lab.out / "plots/score_by_agents.svg").read_text()
+    assert len(list(lab.out.glob("plots/agents_by_rounds_*.png"))) == 2
+    lab.plots("--direct --x agents --rounds 2")
+    assert [row["agents"] for row in rows(lab, "score_by_agents")] == ["1", "2", "3"]
+    assert lab.plots("--model nobody").refused("filters")
+
+
+def test_runs_that_differ_in_anything_else_are_never_joined(lab):
+    lab.write_tasks(2)
+    (lab.folder / "task_1.jinja").write_text("Solve $it$.")
+    lab.run(rounds=1)
+    lab.run(rounds=2, controls=True)
+    for other in ({"tasks": ["t0"]}, {"prompts": lab.folder}, {"temperature": 1}, {"model": "vllm/scripted"}):
+        lab.run(rounds=3, **other)
+    lab.plots("--x rounds")
+    lines = [row["line"] for row in rows(lab, "score_by_rounds")]
+    assert lines[0] == lines[1] and len(set(lines)) == 5
+
+
+def test_any_setting_is_an_axis_or_the_lines(lab):
+    lab.server.script = right
+    lab.debate(f"sweep --direct --rounds 1 --answer-format text,json --task-wording 1,2 --model {MODEL}")
+    lab.plots("--x answer-format --lines task-wording")
+    drawn = [(row["line"][-1], row["answer_format"], row["unreadable"]) for row in rows(lab, "score_by_answer_format")]
+    assert drawn == [(wording, *point) for wording in "12" for point in (("text", "0"), ("json", "2"))]
+    lab.plots()
+    assert [row["mean"] for row in rows(lab, "format_by_wording_*")] == ["1.0", "1.0", "0.0", "0.0"]
+    assert lab.plots("--x colour").refused("no setting colour")
+
+
+def test_controls_dynamics_and_calibration_are_drawn(lab):
+    script = numbered()
+    result = lab.run(
+        lambda asked: f"{script(asked)}\nConfidence: 0.9", controls=True, state_confidence=True, price=(1, 1)
+    )
+    lab.plots()
+    curves = rows(lab, "score_by_cost_*")
+    assert {row["arm"] for row in curves} == {"debate", "independent voting", "refining alone"}
+    assert float(curves[1]["dollars_per_task"]) == result.comparisons[0].first.cost_usd
+    assert len(rows(lab, "dynamics_*")) == 2 and rows(lab, "calibration_stated_*")[0]["x"] == "0.9"

@@ -1,0 +1,109 @@
+"""The report, in headless Chromium."""
+
+import json
+import os
+from contextlib import ExitStack
+
+import pytest
+from helpers import COPY, MIRROR, echo, right
+from playwright.sync_api import expect, sync_playwright
+
+MARKUP = "</script><script>window.broken = 1</script><img src=x onerror='window.broken = 1'><!--"
+NAME = "<b>a/b & #c+%</b>"
+STUDY = os.environ.get("STUDY_TRANSCRIPTS")
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
+
+
+@pytest.fixture
+def opened(lab, program):
+    path = program("chromium")
+    # Only after the runs: Playwright's event loop would be in the commands' way.
+    with ExitStack() as stack:
+        problems = []
+
+        def open_report(**options):
+            assert lab.plots("report").status == 0
+            browser = stack.enter_context(sync_playwright()).chromium.launch(executable_path=path, args=OFFLINE)
+            page = browser.new_page(**options)
+            page.on("pageerror", lambda error: problems.append(error))
+            page.on("console", lambda message: problems.append(message.text))
+            page.on(
+                "request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url)
+            )
+            page.goto((lab.out / "report.html").as_uri())
+            return page
+
+        yield open_report
+    assert not problems
+
+
+def test_every_view_and_text_stays_text(lab, opened):
+    lab.write_tasks(4)
+    lab.data.write_text(json.dumps(dict(zip([NAME, "helped", "hurt", "outvoted"], lab.tasks.values(), strict=True))))
+    lab.run(rounds=1, agents=3, model="vllm/<i>other")
+    openings = [MARKUP, echo, echo, right, echo, echo, right, right, right, right, echo, echo]
+    lab.in_order(*openings, agents=3, rounds=1)
+    lab.in_order(MARKUP, echo, echo, right, right, right, echo, echo, echo, right, echo, echo, agents=3)
+    page = opened()
+    expect(page.locator("tbody tr")).to_have_count(3)
+    assert page.evaluate("Promise.all([...document.images].map(image => image.decode())).then(all => all.length)") >= 2
+    page.get_by_role("link", name="3 agents × 2 rounds").click()
+    expect(page.get_by_text("Settings")).to_be_visible()
+    page.get_by_role("link", name="See the debates").click()
+    names = page.locator("tbody td:first-child")
+    filters = {"Solved": "helped", "Helped": "helped", "Hurt": "hurt", "Right answer": "outvoted", "Unreadable ·": NAME}
+    for button, task in filters.items():
+        page.get_by_role("button", name=button).click()
+        expect(names).to_have_text([task])
+    page.get_by_role("button", name="All ·").click()
+    page.get_by_role("button", name="Change").click()
+    expect(names).to_have_text(["helped", NAME, "outvoted", "hurt"])
+
+    page.get_by_role("link", name="helped").click()
+    expect(page.get_by_text("adopted from agent 1")).to_have_count(2)
+    assert [page.locator(".turn").nth(n).locator(".wrong").count() > 0 for n in range(4)] == [False, False, True, False]
+    assert page.locator(".turn").nth(3).locator(".changed").count() > 0
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("main h1")).to_have_text(NAME)
+    page.reload()
+    expect(page.locator("main h1")).to_have_text(NAME)
+    page.locator(".turn").nth(1).click()
+    expect(page.locator("dialog pre").first).to_have_text(MARKUP)
+    page.get_by_text("The exact prompt").click()
+    expect(page.locator("dialog details pre")).to_have_count(3)
+    assert page.evaluate("window.broken") is None and page.locator("main b, dialog img").count() == 0
+
+
+def test_programs_controls_graph_and_dark_mode(lab, opened):
+    lab.run(lambda asked: f"{MARKUP}\n{MIRROR if asked.round > 1 else COPY}", direct=False, controls=True, vision=True)
+    page = opened(color_scheme="dark")
+    expect(page.locator(".sentence").first).to_contain_text("Inconclusive")
+    dark = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.get_by_role("button", name="Light / dark").click()
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != dark
+    page.get_by_role("link", name="Tasks").click()
+    page.get_by_role("link", name="t0").click()
+    page.locator(".graph g").last.click()
+    expect(page.locator(".argument")).to_contain_text("a2r2 entails p1 (execution)")
+    page.locator(".turn").first.click()
+    expect(page.locator("dialog figure")).to_have_count(2)
+    assert page.evaluate("window.broken") is None
+
+
+@pytest.mark.skipif(not STUDY, reason="STUDY_TRANSCRIPTS does not name the original study's folders")
+def test_the_original_study(lab, opened):
+    results = lab.command("import --json", STUDY).json
+    assert sum(result["tasks_done"] for result in results) == 150
+    [lone] = [
+        r
+        for r in results
+        if [r["settings"][name] for name in ("model", "agents", "direct")] == [["study/openai"], 1, True]
+    ]
+    assert lone["score"] == pytest.approx(lone["recorded_score"]) == pytest.approx(0.652, abs=5e-4)
+    page = opened()
+    for result in results:
+        page.evaluate("run => location.hash = `#/tasks/${run}`", result["run"])
+        page.locator("tbody a").first.click()
+        for number in range(1, result["tasks"] + 1):
+            expect(page.get_by_text(f"{number} of {result['tasks']}", exact=True)).to_be_visible()
+            page.keyboard.press("ArrowRight")
