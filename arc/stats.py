@@ -98,14 +98,15 @@ def sign_flip(gaps: Sequence[float]) -> float:
 
 
 def gap_interval(gaps: Sequence[float]) -> tuple[float, float]:
-    """A percentile bootstrap in which a full win and a full loss can also be drawn, each with half a task's weight.
+    """A percentile bootstrap in which a win and a loss of the largest size seen can also be drawn, at half weight.
 
     Without them, a sample that happens to hold no loss could never produce one, and sparse wins would look certain.
     """
     import numpy as np
 
     values, counts = np.unique(gaps, return_counts=True)
-    values, weights = np.append(values, [-1, 1]), np.append(counts, [0.5, 0.5])
+    largest = max(map(abs, gaps)) or 1
+    values, weights = np.append(values, [-largest, largest]), np.append(counts, [0.5, 0.5])
     draws = np.random.default_rng(0).multinomial(len(gaps), weights / weights.sum(), size=RESAMPLES)
     low, high = np.quantile(draws @ values / len(gaps), [0.025, 0.975])
     return min(float(low), fmean(gaps)), max(float(high), fmean(gaps))

@@ -1,11 +1,19 @@
 """What passes between the engine and a model."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 Ending = Literal["stop", "cut_off", "empty", "refused", "overlong", "failed"]
+
+
+def storable(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which no store or file can hold."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+Text = Annotated[str, BeforeValidator(storable)]
 
 
 class Frozen(BaseModel):
@@ -14,7 +22,7 @@ class Frozen(BaseModel):
 
 class Message(Frozen):
     role: Literal["system", "user", "assistant"]
-    text: str
+    text: Text
     images: tuple[bytes, ...] = ()
 
 
@@ -49,19 +57,13 @@ class Usage(Frozen):
 
 
 class Reply(Frozen):
-    text: str = ""
+    text: Text = ""
     ending: Ending = "stop"
-    thinking: str = ""
+    thinking: Text = ""
     usage: Usage | None = None
     """Unknown for an imported reply."""
-    logprobs: list[tuple[str, float]] = []
-    served_by: str = ""
-
-    @field_validator("text", "thinking", mode="before")
-    @classmethod
-    def storable(cls, text: object) -> object:
-        """JSON can carry half of a surrogate pair, which no store or file can hold."""
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") if isinstance(text, str) else text
+    logprobs: list[tuple[Text, float]] = []
+    served_by: Text = ""
 
 
 def total_cost(usages: Iterable[Usage | None]) -> float | None:

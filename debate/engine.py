@@ -13,7 +13,9 @@ from debate.turns import Sitting
 from debate.verdicts import distinct_answers
 
 JUDGE_SEAT = -1
-CHOICE = re.compile(r"choice\W{0,6}(?:is\W{1,4})?(?:candidate\W{0,3})?([0-9]{1,4})\b|\A\W*([0-9]{1,4})\W*\Z", re.I)
+CHOICE = re.compile(
+    r"(?:choice\W{0,2}(?::|is)|\A(?=.{0,20}\Z)(?:choice)?)\W{0,6}(?:candidate\W{0,3})?([0-9]{1,4})\b", re.I
+)
 
 
 async def hold(sitting: Sitting, seats: Mapping[int, str], rounds: int, topology: str) -> Debate:
@@ -71,7 +73,7 @@ async def judge(sitting: Sitting, turns: Sequence[Turn], test: int) -> Ruling | 
     request = speaker.request([sitting.setup.prompts.judgement(sitting.puzzle.only([test]), candidates)])
     made: list[Call] = []
     reply = await sitting.ask(Order(speaker, request, sitting.seed, 0, JUDGE_SEAT), made)
-    choices = CHOICE.findall(without_thinking(reply.text)) if reply.ending == "stop" else []
-    number = int("".join(choices[-1])) if choices else 0
+    choices = CHOICE.findall(without_thinking(reply.text).strip()) if reply.ending == "stop" else []
+    number = int(choices[-1]) if choices else 0
     choice = candidates[number - 1][0] if 1 <= number <= len(candidates) else None
     return Ruling(test=test, calls=made, choice=choice, failed=reply.ending == "failed")

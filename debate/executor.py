@@ -8,6 +8,7 @@ from typing import Any
 from arc import Puzzle
 from arc.grid import to_grid
 from arc.task import digest
+from debate.chat import storable
 from debate.records import Answer, Trial
 from debate.replies.programs import ENTRIES
 from debate.store import Store
@@ -47,7 +48,7 @@ class Executor:
 
 def grid_or_error(outcome: Outcome) -> tuple[object, str | None]:
     if outcome.error is not None:
-        return None, outcome.error[:1000].encode(errors="replace").decode()
+        return None, storable(outcome.error[:1000])
     try:
         return to_grid(outcome.value, ragged=True), None
     except ValueError as error:

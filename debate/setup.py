@@ -8,6 +8,7 @@ from typing import Any
 from arc import InputError, Task
 from arc.selection import DEFAULT_RULE, DEFAULT_SOURCE
 from arc.task import digest
+from debate.chat import Usage
 from debate.experiment import Experiment
 from debate.models.roster import Roster
 from debate.prompts import Prompts
@@ -72,11 +73,15 @@ class Setup:
             "parser_model": self.parser and self.parser.name,
             "grammar_retry": self.grammar_retry and any(speaker.local for speaker in self.seats),
         }
+        shots = [[shot.hash for shot in self.shots[id]] for id in sorted(self.shots)]
+        # Prices decide how many samples the voting control buys.
+        units = [Usage(prompt=1), Usage(completion=1)] if experiment.controls else []
+        prices = [speaker.cost(unit) for speaker in self.speakers.values() for unit in units]
         is_default = experiment.data is None and experiment.n_data is None and not experiment.tasks
         return new_run(
             settings,
             self.tasks,
-            [[shot.hash for shot in self.shots[id]] for id in sorted(self.shots)],
+            [shots, prices],
             identities={name: speaker.model.identity for name, speaker in self.speakers.items()},
             templates_hash=self.prompts.templates.hash,
             source=DEFAULT_RULE if is_default else experiment.data or DEFAULT_SOURCE,

@@ -19,7 +19,7 @@ HINTS = {
     "cut_off": "were cut off at the token cap; raise --max-tokens",
     "empty": "were empty; a reasoning model may need a higher --max-tokens, and one given a tool may not call it",
     "refused": "were refused; `debate show` gives the model's words",
-    "overlong": "did not fit the model's window; --grid-format digits is about a third as long",
+    "overlong": "did not fit the model's window with the reply; try --grid-format digits or a lower --max-tokens",
 }
 
 

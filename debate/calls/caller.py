@@ -123,9 +123,9 @@ class Caller:
             if self.stop:
                 return FAILED
             reply = await speaker.model.reply(order.request, seed=int(key[:15], 16))
-            usage = speaker.priced(reply.usage or Usage())
-            paid = worst if usage.estimated and worst else usage.cost_usd or 0.0
-            reply = reply.model_copy(update={"usage": usage})
+            usage = reply.usage or Usage()
+            paid = max(speaker.priced(usage).cost_usd or 0.0, usage.cost_usd or 0.0, worst * usage.estimated)
+            reply = reply.model_copy(update={"usage": speaker.billed(usage)})
             self.store.put_call(key, speaker.name, order.request, reply)
             self.counts[run]["sent"] += 1
             pace.replies += 1

@@ -146,7 +146,7 @@ async def import_agent(
     store: Store, run: Run, task: Task, tests: list[int], entry: Entry, seat: int, executor: Executor | None
 ) -> list[Turn]:
     chat, model = entry.gen[seat], run.settings["model"][0]
-    messages = [Message(role=line.role, text=Reply(text=line.content or "").text) for line in chat]
+    messages = [Message(role=line.role, text=line.content or "") for line in chat]
     turns: list[Turn] = []
     for round, index in enumerate(replies_at(chat)):
         text, ending = messages[index].text, chat[index].ending

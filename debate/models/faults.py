@@ -16,6 +16,8 @@ OVERFLOW = re.compile(
 )
 BILLING = re.compile(r"insufficient_quota|credit[_ ]balance|_(?:usage|spend)_limit_exceeded|insufficient credits", re.I)
 POLICY = re.compile(r"content_policy_violation|content_filter|invalid_prompt|requires moderation")
+# The model ran, and its output broke the format asked for.
+MALFORMED = re.compile(r"tool_use_failed|json_validate_failed")
 BAD_KEY = re.compile(r"invalid_api_key|api key not valid|valid api key", re.I)
 MAX_WAIT = 600
 
@@ -34,8 +36,10 @@ def interpret(endpoint: Endpoint, status: int | None, body: object, headers: Map
         return Stop(f"{endpoint.provider} reports no credit left ({said}). Add some and run the same command to go on.")
     if code != 429 and (code == 413 or OVERFLOW.search(everything)):
         return Overlong(said)
-    if POLICY.search(everything):
+    if status in (400, 403) and POLICY.search(everything):
         return Reply(text=said, ending="refused")
+    if status in (400, None) and MALFORMED.search(everything):
+        return Reply(thinking=said, ending="empty")
     if code in (401, 403) or BAD_KEY.search(everything):
         remedy = f"check {endpoint.key_env}" if endpoint.key_env else "name its key variable as key_env"
         return Misconfigured(f"{endpoint.url} refused the key for {model}; {remedy} ({said})")

@@ -39,13 +39,15 @@ class Roster:
             refuse(name, wanted, ("--reasoning-effort",))
             return self.local(name, spec.removeprefix("hf/"), settings, "--vision" in wanted)
 
+        from debate.models.ollama import Ollama
         from debate.models.server import Server
 
         endpoint = Endpoint.of(spec, named.base_url, named.key_env)
         refuse(name, wanted, endpoint.cannot(settings.reasoning_effort))
         if reserved := sorted(RESERVED & settings.param.keys()):
             raise InputError(f"--param cannot set {reserved[0]}, which has a flag of its own or is fixed")
-        server = self.shared(endpoint, lambda: Server(endpoint, self.options.timeout))
+        kind = Ollama if endpoint.provider == "ollama" else Server
+        server = self.shared(endpoint, lambda: kind(endpoint, self.options.timeout))
         return Speaker(
             name, server, settings, listed_as=(endpoint.row.prices, endpoint.name) if endpoint.row.prices else None
         )

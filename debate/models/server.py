@@ -2,7 +2,6 @@
 
 import base64
 import json
-import logging
 import os
 import socket
 import time
@@ -12,13 +11,13 @@ from typing import Any
 
 import httpx2
 import openai
+from pydantic import ValidationError
 
 from arc.task import digest
-from debate.chat import Message, Misconfigured, Overlong, Reply, Request, Stop, Transient
-from debate.models import tokens
+from debate.chat import Message, Misconfigured, Reply, Request, Stop, Transient
 from debate.models.faults import interpret
 from debate.models.providers import Endpoint
-from debate.models.wire import Completion
+from debate.models.wire import BROKEN, Completion
 
 CONNECT_SECONDS = 5
 # How long a server that has answered before may refuse connections, as in a restart.
@@ -33,7 +32,6 @@ class Server:
         self.key = os.environ.get(endpoint.key_env or "", "").strip()
         self.reached = False
         self.unreachable_since: float | None = None
-        self.explained_truncation = False
 
     @cached_property
     def client(self) -> openai.AsyncOpenAI:
@@ -65,17 +63,14 @@ class Server:
         try:
             await self.receive(request, completion)
         except (openai.APIError, httpx2.HTTPError, ValueError) as error:
-            if completion.finish in (None, "error"):  # otherwise the reply is whole, and only its usage was lost
+            if completion.finish in BROKEN:  # otherwise the reply is whole, and only its usage was lost
                 outcome = self.explain(error)
                 if isinstance(outcome, Reply):
                     return outcome
                 raise outcome from None
-        if completion.finish in (None, "error"):
+        if completion.finish in BROKEN:
             raise Transient("the reply ended before it was finished", billed=True)
-        reply = completion.reply(request)
-        if self.endpoint.provider == "ollama" and reply.usage:
-            await self.check_not_truncated(request, reply.usage.prompt)
-        return reply
+        return completion.reply(request)
 
     async def receive(self, request: Request, completion: Completion) -> None:
         fields, mark = self.endpoint.caching(affinity=digest(request.messages[0].text))
@@ -116,6 +111,13 @@ class Server:
             return Stop(
                 f"Nothing answers at {self.endpoint.url}. Start the server or correct the address, and run again."
             )
+        if isinstance(
+            error, ValidationError
+        ):  # sound JSON of another shape, which asking again would only pay for again
+            place = ".".join(map(str, error.errors()[0]["loc"]))
+            return Stop(
+                f"{self.endpoint.url} does not follow OpenAI's protocol: its replies have an unknown {place or 'form'}."
+            )
         if isinstance(error, openai.APITimeoutError):
             return Transient(f"silent for longer than --timeout {self.timeout:g}", billed=True)
         if isinstance(error, openai.APIError) and error.body:
@@ -131,32 +133,6 @@ class Server:
         if isinstance(body, list):
             return list(map(self.without_key, body))
         return body.replace(self.key, "[key]") if isinstance(body, str) and len(self.key) > 5 else body
-
-    async def check_not_truncated(self, request: Request, read: int) -> None:
-        """Past its window, Ollama drops the oldest messages and then cuts to half the window, and does not say so."""
-        expected = tokens.prompt_tokens(request) - tokens.PER_IMAGE * len(request.messages[0].images)
-        if read >= 0.9 * expected:
-            return
-        window = await self.ollama_window()
-        truncated = read < 0.9 * tokens.fewest_prompt_tokens(request)
-        if window and expected > window:
-            truncated |= len(request.messages) > 1 or abs(read - window / 2) < 32
-        if truncated:
-            if not self.explained_truncation:
-                self.explained_truncation = True
-                logging.getLogger("debate").warning(
-                    f"Ollama read only {read} of about {expected} prompt tokens (its window is {window or 'unknown'}). "
-                    "Such turns are shortened or counted as overlong; restart it with a larger OLLAMA_CONTEXT_LENGTH."
-                )
-            raise Overlong("Ollama truncated the prompt")
-
-    async def ollama_window(self) -> int | None:
-        name = self.endpoint.name
-        with suppress(openai.APIError, LookupError, TypeError, ValueError):
-            loaded: Any = await self.client.get(self.endpoint.url.removesuffix("/v1") + "/api/ps", cast_to=object)
-            windows = {model["name"].removesuffix(":latest"): model["context_length"] for model in loaded["models"]}
-            return int(windows[name.removesuffix(":latest")])
-        return None
 
     async def close(self) -> None:
         if "client" in vars(self):

@@ -1,7 +1,7 @@
 """A model as an experiment uses it: with its settings and its price."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,10 @@ class Speaker:
             return usage
         prompt_only = usage.model_copy(update={"completion": 0})
         return usage.model_copy(update={"cost_usd": self.cost(usage), "prompt_usd": self.cost(prompt_only)})
+
+    def billed(self, usage: Usage) -> Usage:
+        """What is stored: never the user's price, which other runs that share the call do not have."""
+        return replace(self, settings=ModelSettings()).priced(usage) if self.settings.price else self.priced(usage)
 
     def cost(self, usage: Usage) -> float | None:
         if price := self.settings.price:

@@ -7,7 +7,13 @@ from pydantic import BaseModel
 from debate.chat import Ending, Reply, Request, Usage
 from debate.models import tokens
 
-ENDINGS: dict[str, Ending] = {"length": "cut_off", "content_filter": "refused", "refusal": "refused"}
+# Any other reason counts as cut off: the reply is kept, and a draft in it is not taken for an answer.
+ENDINGS: dict[str, Ending] = {
+    **dict.fromkeys(["stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence"], "stop"),
+    **dict.fromkeys(["content_filter", "refusal"], "refused"),
+}
+BROKEN = (None, "error", "abort", "insufficient_system_resource")
+LEAST_LOGPROB = -9999.0
 
 
 class Function(BaseModel):
@@ -19,8 +25,12 @@ class ToolCall(BaseModel):
     function: Function | None = None
 
 
+class Part(BaseModel):
+    text: str = ""
+
+
 class Delta(BaseModel):
-    content: str | None = None
+    content: str | list[Part] | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
@@ -90,7 +100,8 @@ class Completion:
         self.counts = chunk.usage or self.counts
         for choice in chunk.choices or []:
             delta = choice.delta or choice.message or Delta()
-            self.content += delta.content or ""
+            content = delta.content or ""
+            self.content += content if isinstance(content, str) else "".join(part.text for part in content)
             self.refusal += delta.refusal or ""
             self.thinking += delta.reasoning or delta.reasoning_content or ""
             self.arguments += "".join(call.function.arguments or "" for call in delta.tool_calls or [] if call.function)
@@ -101,17 +112,17 @@ class Completion:
         # Under `tool` only the call is the answer: text in its place must not pass for it.
         text = self.arguments if request.tool else self.content
         thinking = self.thinking + (self.content if request.tool else "")
-        ending = "refused" if self.refusal else ENDINGS.get(self.finish or "", "stop" if text.strip() else "empty")
+        ending = "refused" if self.refusal else ENDINGS.get((self.finish or "").lower(), "cut_off")
         if self.counts and self.counts.prompt_tokens:
             usage = self.counts.usage()
         else:
             usage = Usage(
                 prompt=tokens.prompt_tokens(request), completion=tokens.count(text + thinking), estimated=True
             )
-        known = [(token.token, token.logprob) for token in self.logprobs if token.logprob is not None]
+        known = [(t.token, min(0, max(LEAST_LOGPROB, t.logprob))) for t in self.logprobs if t.logprob is not None]
         return Reply(
             text=text or self.refusal,
-            ending=ending,
+            ending="empty" if ending == "stop" and not text.strip() else ending,
             thinking=thinking,
             usage=usage,
             logprobs=known if len(known) == len(self.logprobs) else [],

@@ -8,9 +8,15 @@ from debate.replies.notation import Candidate, candidates
 
 ANSWER_TAG = re.compile(r"<(?:final_)?answer>((?:(?!<(?:final_)?answer>).)*?)(</(?:final_)?answer>|\Z)", re.S | re.I)
 NAMED_ANSWER = re.compile(r"(?:answer|output|solution|result|final)(?:(?!\brows?\b|\bcolumns?\b).){0,40}$", re.I)
-NAMED_INPUT = re.compile(
-    r"\W*+(?:(?:the|for|original|given|test)\W++)*\w{0,12}input\w*(?: grid)?(?: is| was)?\W*+(?:np\.array\()?", re.I
+# What leads up to a grid that is copied from the puzzle.
+NAMED_GIVEN = re.compile(
+    r"\W*+(?:(?:here|this|is|the|original|given|test|training|example|case|\d+)\W++)*\w{0,12}input\w*"
+    r"(?: grid| matrix)?(?: \(?\d+(?: ?[x×] ?\d+)?\)?)?(?: is| was)?\W*+(?:np\.array\()?"
+    r"|\W*+(?:training )?example \d+\W{1,4}output\W*",
+    re.I,
 )
+NAMED_PLACES = re.compile(r"\b(?:cells|coordinates|positions|indices)\b(?: \w+){0,3}\W*$", re.I)
+NAMED_CORRECTION = re.compile(r"final|correct|revised|instead|my answer", re.I)
 NEARBY = 200
 
 
@@ -23,25 +29,34 @@ def read_grid(reply: str) -> Grid | None:
 def find_grid(reply: str, words: bool = False) -> Found | None:
     text = without_thinking(reply)
     for tag in reversed(list(ANSWER_TAG.finditer(text))):
-        if last := last_candidate(tag[1], words):
-            return as_found(tag[1], last, closed=bool(tag[2]))
-        if not tag[2] and not re.search(r"[A-Za-z]", tag[1]):  # opened and never filled
+        # Tags that hold only digits hold one grid, even if blank lines part its rows.
+        inside = tag[1] if re.search(r"[^\d\s]", tag[1]) else "\n".join(filter(str.strip, tag[1].splitlines()))
+        if last := last_candidate(inside, words):
+            rest = text[tag.end() :]
+            later = last_candidate(rest, words)
+            if later and (NAMED_CORRECTION.search(label(rest, later)) or is_cut_off(rest, later)):
+                return as_found(rest, later, closed=False)
+            return as_found(inside, last, closed=bool(tag[2]))
+        if not tag[2] and not re.search(r"[A-Za-z]", re.sub(r"```\w*", "", tag[1])):  # opened and never filled
             return None
     last = last_candidate(text, words)
     return as_found(text, last, closed=False) if last else None
 
 
+def is_cut_off(text: str, last: Candidate) -> bool:
+    if text[last.end :].strip():
+        return False
+    return last.grid is None or (not last.listed and len(last.grid[-1]) < min(map(len, last.grid[:-1]), default=0))
+
+
 def as_found(text: str, last: Candidate, closed: bool) -> Found | None:
-    if last.grid is None:
-        return None
-    ends_the_text = not (closed or last.listed or text[last.end :].strip())
-    if ends_the_text and len(last.grid[-1]) < min(map(len, last.grid[:-1]), default=0):  # cut off within a row
+    if last.grid is None or (not closed and is_cut_off(text, last)):
         return None
     return Found(last.grid, text[last.start : last.end], closed)
 
 
 def last_candidate(text: str, words: bool) -> Candidate | None:
-    grids = [found for found in candidates(text, words) if not NAMED_INPUT.fullmatch(label(text, found))]
+    grids = [found for found in candidates(text, words) if not NAMED_GIVEN.fullmatch(label(text, found))]
     for found in reversed(grids):
         if not is_aside(text, found):
             return found
@@ -61,6 +76,8 @@ def is_aside(text: str, found: Candidate) -> bool:
     if NAMED_ANSWER.search(label(text, found)) or (found.grid is None and not after.strip()):
         return False
     if found.listed:
+        if found.grid and {len(row) for row in found.grid} == {2} and NAMED_PLACES.search(label(text, found)):
+            return True
         lead, tail = before.rpartition("\n")[2], after.partition("\n")[0]
         return bool(re.search(r"[A-Za-z] [A-Za-z]", lead) and re.search(r"[A-Za-z]{2}", tail))
     fenced = re.search(r"```\w*\s*$", before) and after.lstrip().startswith("```")

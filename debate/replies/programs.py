@@ -19,7 +19,8 @@ CODE_LINE = re.compile(
 
 def find_program(reply: str) -> Found | None:
     """The last block that defines the function, with what it needs from the other blocks."""
-    blocks = list(code_blocks(without_thinking(reply)))
+    text = without_thinking(reply)
+    blocks = list(code_blocks(text))
     for entry in ENTRIES:
         defining = [block for block in blocks if re.search(rf"^def {entry}\b", str(block.value), re.M)]
         if defining:
@@ -30,7 +31,9 @@ def find_program(reply: str) -> Found | None:
                 return last if last.closed and len(source) <= MAX_PROGRAM else None
             position = next(index for index, block in enumerate(blocks) if block is last)
             others = [str(block.value) for block in [*blocks[position + 1 :], *blocks[:position]]]
-            return Found(with_helpers(without_demonstration(source, tree, entry), others), last.text, last.closed)
+            # A block left open after it may have been its replacement.
+            closed = last.closed and text.count("```") % 2 == 0
+            return Found(with_helpers(without_demonstration(source, tree, entry), others), last.text, closed)
     return None
 
 
@@ -64,33 +67,51 @@ def parse(source: str) -> ast.Module | None:
 
 def without_demonstration(source: str, tree: ast.Module, entry: str) -> str:
     """Closing lines that try the function out often use names that the reply never defines."""
-    definitions = [node.lineno for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    reaching = {entry}
+    definitions = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    while callers := {node.name for node in definitions if called_by(node) & reaching} - reaching:
+        reaching |= callers
     for node in tree.body:
-        calls = (part.func for part in ast.walk(node) if isinstance(part, ast.Call))
-        if node.lineno > max(definitions, default=0) and any(getattr(call, "id", None) == entry for call in calls):
+        if definitions and node.lineno > definitions[-1].lineno and called_by(node) & reaching:
             return "\n".join(source.split("\n")[: node.lineno - 1]).rstrip()
     return source
 
 
+def called_by(node: ast.stmt) -> set[str]:
+    return {part.func.id for part in ast.walk(node) if isinstance(part, ast.Call) and isinstance(part.func, ast.Name)}
+
+
 def with_helpers(source: str, others: list[str]) -> str:
-    """Of several definitions of a name, the one latest in `others` is taken."""
+    """Of several definitions of a name, the one latest in `others` is taken, with the lines that fill it in."""
     offered: list[tuple[ast.stmt, str]] = []
+    providers: dict[str, list[int]] = {}
     for other in others:
         lines = other.split("\n")
         for node in tree.body if (tree := parse(other)) else []:
             first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+            providers |= {name: [*providers[name], len(offered)] for name in filled_by(node) & providers.keys()}
+            providers |= {name: [len(offered)] for name in bound_by(node)}
             offered.append((node, "\n".join(lines[first - 1 : node.end_lineno])))
-    latest = {name: index for index, (node, _) in enumerate(offered) for name in bound_by(node)}
-    own = tree.body if (tree := parse(source)) else []
-    known = {name for node in own for name in bound_by(node)}
+    pending = tree.body if (tree := parse(source)) else []
+    known = {name for node in pending for name in bound_by(node)}
     taken: set[int] = set()
-    pending = list(own)
     while pending:
-        for name in (free_names(pending.pop()) - known) & latest.keys():
+        for name in (free_names(pending.pop()) - known) & providers.keys():
             known.add(name)
-            taken.add(latest[name])
-            pending.append(offered[latest[name]][0])
+            taken.update(providers[name])
+            pending += [offered[index][0] for index in providers[name]]
     return "\n\n".join([*(offered[index][1] for index in sorted(taken)), source])
+
+
+def filled_by(node: ast.stmt) -> set[str]:
+    names = set()
+    for part in ast.walk(node) if isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.For) else ():
+        match part:
+            case ast.Subscript(value=ast.Name(id=name), ctx=ast.Store()) | ast.AugAssign(target=ast.Name(id=name)):
+                names.add(name)
+            case ast.Attribute(value=ast.Name(id=name), attr="append" | "extend" | "update" | "add"):
+                names.add(name)
+    return names
 
 
 def bound_by(node: ast.stmt) -> list[str]:

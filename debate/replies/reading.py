@@ -6,14 +6,19 @@ import textwrap
 from dataclasses import replace
 
 from arc.grid import to_answer
-from debate.chat import Reply
+from debate.chat import Reply, storable
 from debate.replies.found import Found, without_thinking
 from debate.replies.grids import find_grid
 from debate.replies.programs import find_program
 from debate.replies.structured import PARSERS
 
 MAX_REPLY = 1_000_000
-STATED = re.compile(r"confidence[*_\s]{0,4}[:=][*_\s]{0,4}([0-9.,]+ ?(?:%|/ ?[0-9]+)?)", re.I)
+STATED = re.compile(r"confidence[*_\s]{0,4}[:=][*_\s]{0,4}([^\n]{1,60})", re.I)
+NUMBER = r"[0-9]*[.,]?[0-9]+"
+# Not the start of a range, an exponent or anything else that goes on with a number.
+SHARE = re.compile(
+    rf"((?>{NUMBER})) ?(?>(%|percent)|(?:/|out of|in) ?((?>{NUMBER}))|)(?![- –]*(?:e-?|to )?[0-9])", re.I
+)
 
 
 def read_answer(reply: Reply, *, direct: bool, form: str = "text", words: bool = False) -> Found | None:
@@ -36,7 +41,7 @@ def in_structure(text: str, direct: bool, form: str, words: bool) -> Found | Non
     if fields is None:
         return None
     if isinstance(fields.answer, str):
-        answer = textwrap.dedent(Reply(text=fields.answer).text)
+        answer = textwrap.dedent(storable(fields.answer))
         inner = (
             find_grid(answer, words) if direct else find_program(answer if "```" in answer else f"```\n{answer}\n```")
         )
@@ -49,13 +54,12 @@ def in_structure(text: str, direct: bool, form: str, words: bool) -> Found | Non
 
 def to_confidence(stated: object) -> float | None:
     """A probability, a percentage or a fraction. A bare number above 1 has no known scale, and so is missing."""
-    if isinstance(stated, bool) or not isinstance(stated, str | int | float):
+    if type(stated) in (int, float):
+        stated = f"{stated:.12f}" if isinstance(stated, float) else str(stated)
+    if not isinstance(stated, str) or not (share := SHARE.match(stated.strip())):
         return None
-    number, _, scale = str(stated).strip().rstrip(".,").replace(",", ".").replace("%", "/100").partition("/")
-    try:
-        confidence = float(number) / float(scale or 1)
-    except (ValueError, ZeroDivisionError):
-        return None
+    scale = 100 if share[2] else float((share[3] or "1").replace(",", "."))
+    confidence = float(share[1].replace(",", ".")) / scale if scale else -1
     return confidence if 0 <= confidence <= 1 else None
 
 

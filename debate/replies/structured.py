@@ -84,7 +84,7 @@ def xml_fields(text: str) -> Fields | None:
     if not answers:
         return None
     written = document.rpartition("<answer>")[2].partition("</answer>")[0].strip()
-    rows = [part.text or "" for part in answers[-1].iter()]
+    rows = [" ".join(" ".join(row.itertext()).split()) for row in answers[-1]] or [answers[-1].text or ""]
     return Fields("\n".join(rows), written, root.findtext("confidence"))
 
 

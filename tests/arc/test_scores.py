@@ -29,7 +29,9 @@ def test_scores_equal_their_definitions(answer, solution):
 @given(ragged, ragged, ragged)
 def test_progress_is_zero_for_a_copy_and_bounded(answer, solution, start):
     assert progress(start, solution, start) == 0
-    assert -1 <= progress(answer, solution, start) <= progress(solution, solution, start) <= 1
+    assert -1 <= progress(answer, solution, start) <= 1
+    assert (progress(answer, solution, start) == 1) == (answer == solution != start)
+    assert progress(solution, solution, start) == (solution != start)
 
 
 def test_progress_example():

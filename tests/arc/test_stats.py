@@ -47,3 +47,8 @@ def test_holm():
     corrected = holm([replace(base, p_value=p) for p in (0.04, 0.01, 0.03)])
     assert [each.p_adjusted for each in corrected] == pytest.approx([0.06, 0.03, 0.06])
     assert [each.conclusive for each in corrected] == [False, True, False]
+
+
+def test_small_steady_gains_get_an_interval_of_their_own_size():
+    difference = paired([0.51, 0.52, 0.53] * 10, [0.5] * 30)
+    assert difference.conclusive and 0.01 < difference.interval[0] < 0.02 < difference.interval[1] < 0.03

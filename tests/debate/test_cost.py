@@ -117,3 +117,15 @@ def test_prompt_caching_is_asked_for_on_the_shared_part(lab):
     assert json.dumps(bodies[-1]).count("breakpoint") == 1
     lab.run(model="openrouter/anthropic/claude")
     assert lab.server.asked[-1].body["messages"][0]["content"][-1]["cache_control"] == {"type": "ephemeral"}
+
+
+def test_the_users_price_neither_hides_nor_outlives_the_providers_charge(lab):
+    lab.write_tasks(5)
+    lab.server.script = lambda _: Streamed("[[1]]", usage={"cost": 0.05})
+    capped = lab.run(options={"max_cost": 0.12, "concurrency": 1}, price=(1, 1), max_tokens=10)
+    assert (capped.complete, capped.calls["sent"]) == (False, 3)
+    assert lab.run(max_tokens=10).cost_usd == pytest.approx(20 * 0.05)
+
+
+def test_a_price_that_changes_the_controls_makes_another_run(lab):
+    assert len({lab.run(controls=True, price=price).run for price in [(1, 9), (9, 1)]}) == 2

@@ -12,6 +12,7 @@ from helpers import echo, given, right
 from scripted_server import Raw, Streamed
 
 from debate.calls.pacing import Pace
+from debate.models import tokens
 from debate.models.faults import retry_after
 
 
@@ -22,7 +23,8 @@ def error(status, message="", **fields):
 EVENTS = {"content-type": "text/event-stream"}
 TRANSIENT = [
     Raw(429, {"error": {"code": "rate_limit_exceeded"}}, {"retry-after-ms": "5"}),
-    error(500),
+    error(500, code="content_filter_error"),
+    Streamed("[[1]]", finish="abort"),
     Raw(502, "<html>Bad gateway</html>", {"content-type": "text/html"}),
     None,
     Streamed("[[1]]", finish=None),
@@ -266,3 +268,24 @@ def test_a_newer_or_foreign_store_is_refused_unharmed(lab):
     assert lab.debate("--direct").refused("newer") and file.read_bytes() == before
     file.write_text("not a database, but long enough to be taken for one")
     assert lab.command("runs").refused("cannot be used")
+
+
+@pytest.mark.parametrize(("window", "drops", "shortened"), [(500, False, 0), (400, True, 2)])
+def test_ollamas_dropped_messages_are_told_from_a_thrifty_tokenizer(lab, window, drops, shortened):
+    def script(asked):
+        counts = [tokens.count(text) * 3 // 4 for text in asked.texts]
+        read = sum(counts[1:] if drops and sum(counts) > window else counts)
+        return Streamed("word " * 50 + right(asked), usage={"prompt_tokens": read})
+
+    lab.server.pages["/api/ps"] = {"models": [{"name": "m", "context_length": window}]}
+    turns = lab.run(script, model="ollama/m").turns
+    assert turns["shortened"] + turns["overlong"] == shortened
+
+
+def test_odd_replies_are_kept_and_counted(lab):
+    parts = Streamed(delta={"content": [{"type": "thinking", "thinking": []}, {"type": "text", "text": "[[1]]"}]})
+    odd = Streamed("[[1]]", logprobs=[("\ud83d", -1), ("[[1]]", float("-inf"))])
+    unknown, malformed = Streamed("[[1]] but", "model_length"), error(400, code="tool_use_failed")
+    result = lab.in_order(parts, odd, unknown, malformed, agents=4, rounds=1, save_prob=True)
+    assert (result.complete, result.unreadable, result.turns["cut_off"], result.turns["empty"]) == (True, 2, 1, 1)
+    assert "protocol" in lab.in_order(Streamed(delta={"content": 5}), seed=1).stopped

@@ -93,7 +93,8 @@ def test_a_human_takes_a_seat(lab, monkeypatch):
 def test_the_judge_chooses_among_distinct_answers(lab):
     def judge(asked):
         assert asked.body["model"] == "judge" and asked.texts[0].count("Candidate ") == 2
-        return f"Choice: {1 if str(mirrored(given(asked))[0]) in asked.texts[0].partition('Candidate 2')[0] else 2}"
+        is_first = str(mirrored(given(asked))[0]) in asked.texts[0].partition("Candidate 2")[0]
+        return f"Choice: {1 if is_first else 2}\nChoice 3 is none."
 
     result = lab.in_order(echo, echo, right, judge, agents=3, rounds=1, verdict="judge", judge_model="vllm/judge")
     assert (result.scores["verdict"]["exact"], result.calls["sent"]) == (1, 4)

@@ -43,6 +43,11 @@ grids = st.integers(1, 6).flatmap(
         "1 2\n3 4\nThe first row was\n1 2\nall along.",
         "output = [[1, 2], [3, 4]]\nfor\ninput = [[0, 0], [0, 0]]",
         "[[1, 2], [3, 4]]\n```python\nout = [[0] * 2 for _ in g]\n```",
+        "Example 1 output:\n[[9]]\nFor the test input:\n[[1, 2], [3, 4]]",
+        "Final answer:\n[[1, 2], [3, 4]]\n\nChanged cells:\n[[0, 0], [1, 1]]",
+        "My peer gave <answer>[[9]]</answer>, wrongly. My final answer:\n```\n1 2\n3 4\n```",
+        "<answer>[[1, 2], [3, 4]]</answer>\nMy peer had\n[[9, 9]]\nthere.",
+        "<answer>\n1 2\n\n3 4\n</answer>",
         "<think>[[9]]</think>[[1, 2], [3, 4]]",
         "[[9]]</think>[[1, 2], [3, 4]]",
         "[[1, 2], [3, 4]]<think>or [[9]]",
@@ -66,6 +71,11 @@ def test_the_final_grid_is_read(reply):
         "[[1, 2], [3, 4]] was wrong, so: [[1, 2], [3, 4]",
         "[[1, 2], [3, 4]] was wrong.\n<answer>\n",
         "1 2 3\n4 5 6\nNo, rather:\n```\n1 2 3\n4",
+        "<answer>[[1]]</answer> No:\n[[2, 2], [2",
+        "<answer>[[1]]</answer> No:\n<answer>```json\n",
+        "Here is the test input grid:\n[[1, 2]]\nI see no rule.",
+        "**Test Input (1x2):**\n[[1, 2]]",
+        "Example 1 input:\n[[1, 2]]\nExample 1 output:\n[[2, 1]]\n<answer>unknown</answer>",
         "[[1, 2], ..., [3, 4]]",
         "[[1, 2], [3, 4]]\nNo:\n[[1, 2, …], [3, 4]]",
         "[[1, 2],\n # ... the rest alike\n]",
@@ -209,6 +219,13 @@ def test_bare_renamed_and_cut_off_programs():
         ("0,5", 0.5),
         (80, None),
         ("high", None),
+        ("1 in 10", 0.1),
+        ("1 percent", 0.01),
+        ("1e-3", None),
+        ("1-5%", None),
+        ("0.7 to 0.9", None),
+        ("0.9 (2 rows unsure)", 0.9),
+        (1e-3, 1e-3),
         (True, None),
         ("nan", None),
     ],
@@ -221,3 +238,21 @@ def test_only_the_answers_tokens_make_its_probability():
     tokens = [("So", -5.0), (" [[", -0.1), ("1", -0.2), ("]].", -0.3), (" Yes", -7.0)]
     reply = Reply(text="So [[1]]. Yes", logprobs=tokens)
     assert answer_probability(reply, read_answer(reply, direct=True)) == pytest.approx((math.exp(-0.6), math.exp(-0.2)))
+
+
+def test_tables_are_carried_over_filled_and_self_tests_are_dropped():
+    table = "MAP = {}\nMAP[1] = 2\nfor colour in (3, 4):\n    MAP.update({colour: 0})"
+    program = "def solve(g):\n    return MAP\ndef check():\n    assert solve(example)"
+    found = find_program(f"```\n{table}\nprint(MAP)\n```\n```\n{program}\ncheck()\n```")
+    assert found.value.replace("\n\n", "\n") == f"{table}\n{program}"
+
+
+def test_a_program_that_was_being_replaced_is_no_answer():
+    text = "```\ndef solve(g): return g\n```\nWrong. Fixed:\n"
+    assert read_answer(Reply(text=text, ending="cut_off"), direct=False)
+    assert read_answer(Reply(text=text + "```\nimport numpy", ending="cut_off"), direct=False) is None
+
+
+def test_xml_rows_and_cells():
+    text = "<response><answer><row><c>1</c>\n<c>2</c></row><row>3 4</row></answer></response>"
+    assert read_answer(Reply(text=text), direct=True, form="xml").value == GRID
