@@ -58,7 +58,7 @@ class Turn(Frozen):
 
     @property
     def status(self) -> str:
-        ending = "" if self.ending == "stop" else self.ending.replace("_", " ")
+        ending = {"stop": "", "cut_off": "cut off", "failed": "still to be answered"}.get(self.ending, self.ending)
         read = {"rules": "", "grammar": "answered under the grid grammar", "parser": "read by the parser model"}
         notes = [
             ending,
@@ -77,6 +77,12 @@ class Ruling(Frozen):
     calls: list[Call]
     choice: Grid | None
     failed: bool = False
+
+    def as_turn(self) -> Turn:
+        turn = Turn(seat=-1, model=self.calls[0].model, calls=self.calls)
+        return turn.model_copy(
+            update={"read_by": "rules", "answer": Answer(grids=[self.choice])} if self.choice else {}
+        )
 
 
 class Debate(Frozen):

@@ -23,8 +23,8 @@ from debate.controls import hold_all
 from debate.executor import Executor
 from debate.experiment import Experiment, Options
 from debate.models.roster import Roster
+from debate.preparation import Setup
 from debate.records import Case
-from debate.setup import Setup
 from debate.store import FILENAME, Store
 from debate.turns import Sitting
 from sandbox import Limits

@@ -13,11 +13,11 @@ from debate.executor import Executor
 from debate.formats import grid_grammar
 from debate.models import tokens
 from debate.models.speaker import Speaker
+from debate.preparation import Setup
 from debate.prompts import Conversation, Said
 from debate.records import Answer, Call, Turn
 from debate.replies.found import Found, without_thinking
 from debate.replies.reading import answer_probability, read_answer
-from debate.setup import Setup
 
 OVERLONG = Reply(ending="overlong")
 

@@ -45,13 +45,12 @@ def draw(args: argparse.Namespace) -> int:
             point for point in points if point.result.by_round and (point.result.complete or args.include_incomplete)
         ]
         if left_out := [point.run.id for point in points if point not in drawn]:
-            say(
-                f"Left out of the figures, as incomplete or unscored: {', '.join(left_out)} (see --include-incomplete)."
-            )
+            hint = "" if args.include_incomplete else " (see --include-incomplete)"
+            say(f"Left out of the figures, as incomplete or unscored: {', '.join(left_out)}{hint}.")
         if not (points if args.report else drawn):
             raise InputError(f"{args.out} holds no run to draw that passes these filters")
         metric = args.metric or selection.usual_metric(points)
-        charts = selection.usual_charts(drawn, metric, args.agents, args.rounds) if drawn else iter(())
+        charts = selection.usual_charts(drawn, args.metric, args.agents, args.rounds) if drawn else iter(())
         if args.x or args.lines:
             charts = selection.chosen_charts(drawn, metric, args.x, args.lines, args.agents, args.rounds)
         if args.report:

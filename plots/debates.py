@@ -72,7 +72,7 @@ def debate_view(store: Store, run: Run, task: Task, case: Case, graph: Graph) ->
         "numbers": [index + 1 for index in case.tests],
         "solutions": task.solutions and [task.solutions[index] for index in case.tests],
         "rounds": [[turn_view(round, turn) for turn in turns] for round, turns in enumerate(debate.rounds)],
-        "verdict": [attempts(run, task, case, debate, test)[:2] if case.complete else [] for test in tests],
+        "verdict": [attempts(run, task, case, debate, test)[:2] if debate.complete else [] for test in tests],
         "rulings": [call_view(call) for ruling in debate.rulings for call in ruling.calls],
         "nodes": [node.model_dump(include={"id", "kind", "text", "repeats"}) for node in graph.nodes.values()],
         "edges": [edge.model_dump() for edge in graph.edges],

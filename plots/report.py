@@ -25,7 +25,7 @@ def write_report(store: Store, points: Sequence[Point], charts: Iterable[Chart])
     packed: list[str] = []
     facts = [point.run.settings | {"tasks": point.run.tasks_hash[:6]} for point in points]
     runs = []
-    for point, apart in zip(points, distinctions(facts, ("model", "direct", "agents", "rounds")), strict=True):
+    for point, apart in zip(points, distinctions(facts), strict=True):
         rows = []
         counts: list[Counter[str]] = []
         for task, cases in store.by_task(point.run):

@@ -8,7 +8,7 @@ from debate.analysis.labels import count, varying
 from debate.analysis.variants import WORDINGS
 from plots import single, sweeps
 from plots.chart import Chart
-from plots.series import Point, families
+from plots.series import Point, families, labels
 
 # Drawn as lines, or in figures of their own.
 NO_AXIS = ("model", "direct", "agents", "rounds", "tasks", "templates", "endpoint", "models", *WORDINGS)
@@ -19,7 +19,8 @@ def usual_metric(points: Sequence[Point]) -> str:
     return metrics.pop() if len(metrics) == 1 else "soft"
 
 
-def usual_charts(points: Sequence[Point], metric: str, agents: int | None, rounds: int | None) -> Iterator[Chart]:
+def usual_charts(points: Sequence[Point], asked: str | None, agents: int | None, rounds: int | None) -> Iterator[Chart]:
+    metric = asked or usual_metric(points)
     for axis, held, value in (("rounds", "agents", agents), ("agents", "rounds", rounds)):
         present = [point.facts[held] for point in points]
         value = value or (2 if 2 in present else max(present, key=present.count))
@@ -37,7 +38,7 @@ def usual_charts(points: Sequence[Point], metric: str, agents: int | None, round
     longest = {max(family, key=lambda point: point.facts["rounds"]).run.id for family in families(points, ["rounds"])}
     for point in points:
         if point.result.control_curves:
-            yield single.score_against_cost(point)
+            yield single.score_against_cost(point, asked or point.run.compared)
         if point.run.id in longest or point.result.control_curves:
             if point.facts["rounds"] > 1:
                 yield single.dynamics(point)
@@ -56,8 +57,8 @@ def chosen_charts(
     if not points:
         raise InputError("no run to draw has these --agents and --rounds")
     if unknown := [name for name in axes if name not in points[0].facts]:
-        raise InputError(f"there is no setting {unknown[0]}; the settings are {', '.join(points[0].run.settings)}")
+        raise InputError(f"there is no setting {unknown[0]}; the settings are {', '.join(points[0].facts)}")
     groups = families(points, axes) if lines else [list(points)]
-    for group in groups:
+    for group, label in zip(groups, labels(groups, axes), strict=True):
         name = f"score_by_{axes[0]}" + f"_{group[0].run.id}" * (len(groups) > 1)
-        yield sweeps.against(group, axes[0], metric, name=name)
+        yield sweeps.against(group, axes[0], metric, note=f": {label}" * (len(groups) > 1), name=name)

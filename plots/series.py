@@ -46,7 +46,7 @@ def load_points(store: Store, runs: Sequence[Run]) -> list[Point]:
 def families(points: Sequence[Point], axes: Sequence[str]) -> list[list[Point]]:
     free = {*axes, *["endpoint"] * bool(NAMING_MODELS & set(axes)), *["judge_model"] * ("verdict" in axes)}
     grouped: defaultdict[str, dict[str, Point]] = defaultdict(dict)
-    for point in points:
+    for point in sorted(points, key=lambda point: not point.result.complete):  # of twins, a complete one is drawn
         facts = point.facts
         family = grouped[digest({name: value for name, value in facts.items() if name not in free})]
         family.setdefault(digest([facts[axis] for axis in axes]), point)

@@ -21,8 +21,8 @@ def heading(what: str, point: Point) -> str:
     return f"{what}: {title(point.run.settings)}{'' if point.result.complete else ' (partial)'}"
 
 
-def score_against_cost(point: Point) -> Chart:
-    result, metric = point.result, score_name(point.run.compared)
+def score_against_cost(point: Point, metric: str) -> Chart:
+    result, metric = point.result, score_name(metric)
     who, name = metric.split(".")
     curves = {DEBATE: result.by_round} | result.control_curves
     in_dollars = all(curve[-1].cost_usd for curve in curves.values())

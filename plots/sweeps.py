@@ -62,7 +62,8 @@ def against(points: Sequence[Point], axis: str, metric: str, note: str = "", nam
             linewidth=1.2,
             label=f"copy the input ({count(tasks, 'task')})",
         )
-    axes.set_xticks(places, [models_of({"model": value}) if axis == "model" else as_text(value) for value in values])
+    short = [models_of({"model": value}) for value in values if axis == "model"]
+    axes.set_xticks(places, short if len(set(short)) == len(values) else list(map(as_text, values)))
     axes.set(
         xlabel=axis.replace("_", " "),
         ylabel=f"{score_label(metric)}, 95% interval",

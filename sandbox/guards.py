@@ -14,7 +14,7 @@ MODULES = """
     numpy numpy.fft numpy.linalg numpy.ma numpy.random scipy scipy.ndimage scipy.signal scipy.spatial scipy.stats
     __future__ abc array ast bisect cmath collections contextlib copy dataclasses decimal enum fractions functools
     graphlib heapq itertools json math numbers operator pprint queue random re statistics string textwrap time
-    typing warnings
+    datetime hashlib logging traceback types typing warnings
 """.split()
 HIDDEN_BUILTINS = {"open", "input", "exec", "eval", "compile", "breakpoint", "help", "__loader__", "__spec__"}
 FORBIDDEN_EVENTS = ("os.", "socket.", "subprocess.", "ctypes.", "shutil.", "mmap.", "pickle.")

@@ -9,6 +9,7 @@ from RestrictedPython.transformer import INSPECT_ATTRIBUTES, RestrictingNodeTran
 
 # No identifier, so a program can neither name nor shadow it.
 GUARD = "<guard>"
+IS_MAIN = "__name__ == '__main__'"
 INTERNALS = INSPECT_ATTRIBUTES | {
     f"__{name}__"
     for name in """
@@ -25,11 +26,27 @@ class Policy(RestrictingNodeTransformer):
     def as_written(self, node: Any) -> Any:
         return self.node_contents_visit(node)
 
-    generic_visit = visit_Module = visit_Name = visit_Call = visit_Subscript = visit_Assign = as_written
+    generic_visit = visit_Name = visit_Call = visit_Subscript = visit_Assign = as_written
     visit_AugAssign = visit_For = visit_comprehension = visit_With = visit_Nonlocal = visit_ClassDef = as_written
-    visit_FunctionDef = visit_Import = visit_ImportFrom = visit_AnnAssign = visit_TryStar = as_written
+    visit_FunctionDef = visit_AnnAssign = visit_TryStar = as_written
     visit_Match = visit_match_case = visit_MatchSingleton = visit_MatchSequence = visit_MatchStar = as_written
     visit_MatchAs = visit_MatchOr = visit_TypeAlias = visit_TypeVar = visit_TypeVarTuple = visit_ParamSpec = as_written
+
+    def visit_Module(self, node: ast.Module) -> Any:
+        run: list[ast.stmt] = []
+        for part in node.body:
+            run += part.orelse if isinstance(part, ast.If) and ast.unparse(part.test) == IS_MAIN else [part]
+        self.names = {name.id for part in run for name in ast.walk(part) if isinstance(name, ast.Name)}
+        return self.as_written(node)
+
+    def visit_Import(self, node: Any) -> Any:
+        """An import that nothing uses is dropped, so that a stray `import os` fails no program."""
+        if getattr(node, "module", None) != "__future__":
+            wanted = self.names | {"*"}
+            node.names = [alias for alias in node.names if (alias.asname or alias.name).partition(".")[0] in wanted]
+        return node if node.names else ast.copy_location(ast.Pass(), node)
+
+    visit_ImportFrom = visit_Import
 
     def check_name(self, node: Any, name: str | None, allow_magic_methods: bool = False) -> None:
         if name in INTERNALS:

@@ -32,11 +32,11 @@ def varying(everyone: Sequence[Mapping[str, Any]], ignore: Iterable[str] = ()) -
     return [name for name in names if any(other[name] != everyone[0][name] for other in everyone)]
 
 
-def distinctions(everyone: Sequence[Mapping[str, Any]], shown: Sequence[str]) -> list[str]:
-    """For each, the settings that set it apart from others which agree with it on those `shown` already."""
+def distinctions(everyone: Sequence[Mapping[str, Any]]) -> list[str]:
+    """For each, the settings that set it apart from others of the same title."""
     labels = []
     for one in everyone:
-        peers = [other for other in everyone if all(other[name] == one[name] for name in shown)]
+        peers = [other for other in everyone if title(other) == title(one)]
         labels.append(", ".join(f"{name.replace('_', ' ')} {as_text(one[name])}" for name in varying(peers)))
     return labels
 

@@ -30,10 +30,12 @@ class Spend:
     cost_usd: float | None
 
     @classmethod
-    def of(cls, calls: Iterable[Call]) -> "Spend":
+    def of(cls, calls: Iterable[Call], repeats: int) -> "Spend":
+        """Of one repeat on average, as the score beside it is."""
         usages = list({call.key: call.usage for call in calls}.values())
         tokens = None if None in usages else sum(usage.prompt + usage.completion for usage in usages if usage)
-        return cls(tokens, total_cost(usages))
+        cost = total_cost(usages)
+        return cls(tokens and tokens / repeats, cost and cost / repeats)
 
     @classmethod
     def total(cls, spends: Sequence["Spend"]) -> "Spend":
@@ -103,5 +105,6 @@ def mark_task(run: Run, task: Task, cases: Sequence[Case]) -> dict[str, list[Mar
                             scores[name, step][f"{who}.{metric}"].append(fmean([values[metric] for values in mine]))
     marked: dict[str, list[Marked]] = defaultdict(list)
     for place, values in scores.items():
-        marked[place[0]].append(Marked({name: fmean(each) for name, each in values.items()}, Spend.of(calls[place])))
+        spend = Spend.of(calls[place], run.settings["repeats"])
+        marked[place[0]].append(Marked({name: fmean(each) for name, each in values.items()}, spend))
     return marked

@@ -12,14 +12,13 @@ TURN_NOTES = {
     "empty": "empty",
     "refused": "refused",
     "overlong": "overlong",
-    "failed": "failed in transport",
+    "failed": "still to be answered",
     "shortened": "shortened to fit",
     "read_by_grammar": "answered under the grid grammar",
     "read_by_parser": "read by the parser model",
     "program_gave_no_grid": "with a program that gave no grid",
     "judge_unreadable": "unreadable ruling(s) left to the vote",
 }
-IN_TITLE = ("model", "direct", "agents", "rounds")
 
 
 def cell(standing: Standing, who: str, metric: str) -> str:
@@ -110,6 +109,6 @@ def print_runs(results: Sequence[Result]) -> None:
             f"{result.unreadable}/{result.turns['total']}",
             dollars(result.cost_usd) if result.cost_usd is not None else None,
         )
-        for result, apart in zip(results, distinctions(facts, IN_TITLE), strict=True)
+        for result, apart in zip(results, distinctions(facts), strict=True)
     ]
     out(table(("run", "experiment", "tasks", "agents' score", "copy_input", "unreadable", "cost"), rows))

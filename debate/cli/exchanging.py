@@ -9,10 +9,10 @@ from arc.terminal import say
 from debate.analysis.labels import title
 from debate.analysis.result import summarise
 from debate.cli.console import out, table
-from debate.exchange import study, submissions, tables
+from debate.exchange import study, study_export, submissions, tables
 from debate.store import Store
 
-SUBMISSIONS = {"kaggle": submissions.kaggle, "arcprize": submissions.arcprize, "study": study.export}
+SUBMISSIONS = {"kaggle": submissions.kaggle, "arcprize": submissions.arcprize, "study": study_export.export}
 WRITERS = SUBMISSIONS | {"jsonl": tables.jsonl, "csv": tables.turns_csv}
 
 

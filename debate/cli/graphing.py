@@ -47,7 +47,11 @@ def graph(args: argparse.Namespace) -> int:
     figures = rates([each.counts() for each in graphs.values()])
     if args.format:
         text = NOTATIONS[args.format](graphs)
-        args.to.write_text(text, encoding="utf-8") if args.to else sys.stdout.write(text)
+        if args.to:
+            args.to.parent.mkdir(parents=True, exist_ok=True)
+            args.to.write_text(text, encoding="utf-8")
+        else:
+            sys.stdout.write(text)
     elif args.json:
         listed = {name: {"nodes": list(g.nodes.values()), "edges": g.edges} for name, g in graphs.items() if args.task}
         print(json.dumps(figures | {"graphs": listed}, indent=2, default=lambda part: part.model_dump()))

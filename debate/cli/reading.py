@@ -34,6 +34,8 @@ def runs(args: argparse.Namespace) -> int:
 def show(args: argparse.Namespace) -> int:
     with Store(args.out) as store:
         run = store.run(args.run)
+        if args.task and args.json:
+            raise InputError("--json is for a whole run; `export --format jsonl` gives the turns")
         if args.task:
             task = store.task(run, args.task)
             for number, pair in enumerate(task.puzzle.train, 1):
@@ -85,7 +87,10 @@ def show_case(store: Store, run: Run, task: Task, case: Case, prompts: bool) -> 
                     for test, solution in enumerate(solutions)
                 )
             )
-    for test, solution in enumerate(solutions if case.complete else []):
+    for turn in (ruling.as_turn() for ruling in case.debate.rulings if ruling.calls):
+        out(f"── Judge ({turn.model}): {turn.status}", style="bold")
+        show_calls(store, turn, prompts)
+    for test, solution in enumerate(solutions if case.debate.complete else []):
         ranked = attempts(run, task, case, case.debate, test)[:2]
         side_by_side(*((f"verdict, attempt {n}{mark(grid, solution)}", grid) for n, grid in enumerate(ranked, 1)))
 

@@ -76,10 +76,7 @@ async def dry_run(experiments: Sequence[Experiment], options: Options, as_json: 
         [u for plan in plans.values() for u in plan.usages], [u for plan in plans.values() for u in plan.ceilings]
     )
     settings = [setup.run.settings for setup in ready.setups]
-    names = [
-        ", ".join(filter(None, each))
-        for each in zip(map(title, settings), distinctions(settings, display.IN_TITLE), strict=True)
-    ]
+    names = [", ".join(filter(None, each)) for each in zip(map(title, settings), distinctions(settings), strict=True)]
     rows = [
         (
             name,

@@ -1,27 +1,23 @@
-"""The original study's format: a folder named for its settings, holding generated_data.json."""
+"""Reads the original study's format: a folder named for its settings, holding generated_data.json."""
 
-import json
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, FiniteFloat, TypeAdapter, ValidationError
 
 from arc import InputError, Task, load_tasks
 from arc.files import read_json
-from arc.grid import to_text
 from arc.task import digest
-from debate.analysis.labels import models_of
-from debate.analysis.scoring import grid_scores
 from debate.chat import Ending, Message, Reply, Request
 from debate.executor import Executor
 from debate.experiment import Experiment
+from debate.preparation import groups_of_tests, new_run, stored_settings
 from debate.records import DEBATE, Call, Case, Debate, Run, Turn
 from debate.replies.reading import read_answer
-from debate.setup import groups_of_tests, new_run, stored_settings
 from debate.store import Store
 from debate.turns import to_answer
 from sandbox import Limits
@@ -35,6 +31,8 @@ class Line(BaseModel):
     content: str | None
     ending: Ending = "stop"
     """Ours, not the study's: so that a reply which was cut off is not read as whole."""
+    peers: list[int] | None = None
+    """Ours too: the seats that the agent had read, where that was not everyone."""
 
 
 class Entry(BaseModel):
@@ -156,57 +154,11 @@ async def import_agent(
         answer = turns[-1].answer if turns else None
         if found := read_answer(reply, direct=run.settings["direct"]):
             answer = await to_answer(found, reply, task.puzzle.only(tests), executor)
-        peers = [peer for peer in range(len(entry.gen)) if round and peer != seat]
+        shown = chat[index].peers
+        peers = [peer for peer in range(len(entry.gen)) if round and peer != seat and (shown is None or peer in shown)]
         calls = [Call(key=key, model=model, usage=None)]
         read_by: Literal["rules"] | None = "rules" if found else None
         turns.append(
             Turn(seat=seat, model=model, peers=peers, calls=calls, ending=reply.ending, read_by=read_by, answer=answer)
         )
     return turns
-
-
-def export(store: Store, run: Run, to: Path) -> Path:
-    settings = run.settings
-    body: dict[str, Any] = {}
-    for task, cases in store.by_task(run):
-        for case in (case for case in cases if case.seed == settings["seed"] and case.complete):
-            pairs = [(task.solutions[index], task.puzzle.tests[index]) for index in case.tests if task.solutions]
-            final = [
-                grid_scores(turn.grid(test), *pair)["overlap"]
-                for turn in case.debate.rounds[-1]
-                for test, pair in enumerate(pairs)
-            ]
-            body[entry_key(task.id, case.tests[0])] = {
-                "score": sum(final) / len(final) if final else None,
-                "gen": [
-                    conversation(store, turns, settings["direct"]) for turns in zip(*case.debate.rounds, strict=True)
-                ],
-            }
-    model = re.sub(r"[^\w.+-]", "", models_of(settings))
-    folder = f"ARC_gen_agents{settings['agents']}_rounds{settings['rounds']}_{model}{'_direct' * settings['direct']}"
-    file = to if to.suffix == ".json" else (to if FOLDER.fullmatch(to.name) else to / folder) / FILENAME
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(json.dumps(body), encoding="utf-8")
-    return file
-
-
-def conversation(store: Store, turns: Sequence[Turn], direct: bool) -> list[dict[str, str]]:
-    lines = []
-    for round, turn in enumerate(turns):
-        sent = store.request(turn.calls[0].key).messages if turn.calls else [Message(role="user", text="")]
-        lines += [{"role": message.role, "content": message.text} for message in sent[-1 if round else 0 :]]
-        reply = (turn.calls and store.reply(turn.calls[0].key)) or Reply()
-        line = {"role": "assistant", "content": reply.text} | ({} if turn.ending == "stop" else {"ending": turn.ending})
-        # The format has only free text, so the text must be read as the turn's own format was.
-        given = turn.answer and turn.read_by and (turn.answer.program or turn.answer.grids[0])
-        found = read_answer(reply, direct=direct)
-        if given and (not found or found.value != given):
-            written = f"```python\n{given}\n```" if isinstance(given, str) else f"<answer>\n{to_text(given)}\n</answer>"
-            unclosed = "\n```" * (reply.text.count("```") % 2) + "</think>" * (
-                reply.text.count("<think>") > reply.text.count("</think>")
-            )
-            line["content"] += f"{unclosed}\n\n{written}"
-        elif found and not given:
-            line["ending"] = "refused" if turn.ending == "refused" else "empty"
-        lines.append(line)
-    return lines

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from arc import Grid, Task
+from arc import Grid, InputError, Task
 from debate.analysis.scoring import attempts
 from debate.records import Case, Run
 from debate.store import Store
@@ -31,6 +31,8 @@ def kaggle(store: Store, run: Run, to: Path) -> Path:
 
 def arcprize(store: Store, run: Run, to: Path) -> Path:
     to.mkdir(exist_ok=True)
+    if {file.stem for file in to.glob("*.json")} - {quote(id, safe=" ") for id in run.tasks}:
+        raise InputError(f"{to} holds files of other tasks, which would be scored with this run's; name another folder")
     for task, cases in store.by_task(run):
         entries = []
         for index, (case, grids) in enumerate(verdicts(run, task, cases)):

@@ -26,6 +26,10 @@ def rows(store: Store, run: Run) -> Iterator[dict[str, Any]]:
                         "round": round,
                     }
                     yield from (place | describe(store, turn, solutions) for turn in turns)
+                for ruling in (ruling for ruling in debate.rulings if ruling.calls):
+                    test = slice(ruling.test, ruling.test + 1)
+                    judged = describe(store, ruling.as_turn(), solutions and solutions[test])
+                    yield place | judged | {"tests": case.tests[test], "agent": "judge"}
 
 
 def describe(store: Store, turn: Turn, solutions: object) -> dict[str, Any]:

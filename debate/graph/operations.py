@@ -8,10 +8,11 @@ from arc import InputError
 from debate.graph.graph import ALLOWS, Addition, Edge, Graph, Node, Relation
 from debate.replies.found import without_thinking
 
+# After "Relation:", or as the whole reply.
 RELATION = re.compile(
-    r"(?:relation\W{0,6}|\A\W*(?=[\w ]{3,18}\W*\Z))(n|not[ _-])?(ent|con|neu)(?:\b|ail|tradict|tral)", re.I
+    r"(?:relation\W{0,2}:|\A(?=.{3,20}\Z))\W{0,9}(?:boxed\W)?(n|not[ _-])?(ent|con|neu)(?:\b|ail|tradict|tral)", re.I
 )
-STATEMENT = re.compile(r"statement[*\s]{0,3}:[*\s]*(\S.*)", re.I)
+STATEMENT = re.compile(r"statement[*\s]{0,3}:\**", re.I)
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,11 @@ class Operation:
                 return None
             relation = cast(Relation, "n" * bool(found[-1][0]) + found[-1][1].lower())
             return Addition(nodes=nodes, edges=[Edge(source=source, target=target, relation=relation, by=model)])
-        if not (statements := STATEMENT.findall(text) or re.findall(r"\A.+\Z", text)):
+        *before, statement = STATEMENT.split(text)
+        if not (statement := statement.strip()) or not (before or model == "human"):  # unlabelled, it may be a refusal
             return None
         id = f"s{1 + sum(node.kind == 'statement' for node in graph.nodes.values())}"
-        nodes.append(Node(id=id, kind="statement", text=statements[-1], rule=statements[-1]))
+        nodes.append(Node(id=id, kind="statement", text=statement, rule=statement))
         if self.name == "generate":
             return Addition(nodes=nodes, edges=[Edge(source=source, target=id, relation=self.relation, by=model)])
         steps = (

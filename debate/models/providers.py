@@ -74,6 +74,10 @@ class Endpoint:
         return cls(provider, name, url, key_env or (None if elsewhere else row.key_env))
 
     @property
+    def identity(self) -> str:
+        return f"{self.url} {self.name}"
+
+    @property
     def row(self) -> Provider:
         return PROVIDERS[self.provider]
 

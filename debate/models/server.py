@@ -28,7 +28,7 @@ class Server:
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self.endpoint = endpoint
         self.timeout = timeout
-        self.identity = f"{endpoint.url} {endpoint.name}"
+        self.identity = endpoint.identity
         self.key = os.environ.get(endpoint.key_env or "", "").strip()
         self.reached = False
         self.unreachable_since: float | None = None

@@ -10,7 +10,7 @@ from debate.replies.found import Found, without_thinking
 
 ENTRIES = ("solve", "transform", "solver")
 MAX_PROGRAM = 100_000
-FENCED = re.compile(r"(?:```|~~~)[^\n`]*\n(.*?)(^[ \t]*(?:```|~~~)|```[ \t]*$|\Z)", re.S | re.M)
+FENCED = re.compile(r"(?:```|~~~)[^\n`~]{0,80}\n(.*?)(^[ \t]*(?:```|~~~)|```[ \t]*$|\Z)", re.S | re.M)
 TAG = re.compile(r"</?(?:answer|code)>")
 CODE_LINE = re.compile(
     r"(?:def|class) \w+ ?[(:]|import \w|from [\w.]+ import |[@#]|[A-Za-z_][\w, ]{0,80}(?::[^=]{1,80})?= ?"
@@ -71,10 +71,17 @@ def without_demonstration(source: str, tree: ast.Module, entry: str) -> str:
     definitions = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     while callers := {node.name for node in definitions if called_by(node) & reaching} - reaching:
         reaching |= callers
-    for node in tree.body:
-        if definitions and node.lineno > definitions[-1].lineno and called_by(node) & reaching:
-            return "\n".join(source.split("\n")[: node.lineno - 1]).rstrip()
-    return source
+    closing = [node for node in tree.body if definitions and node.lineno > definitions[-1].lineno]
+    if not any(called_by(node) & reaching for node in closing):
+        return source
+    needed = set().union(*map(free_names, definitions))
+    lines = source.split("\n")
+    for node in reversed(closing):
+        if needed & {*bound_by(node), *filled_by(node)} and not called_by(node) & reaching:
+            needed |= free_names(node)
+        else:
+            lines[node.lineno - 1 : node.end_lineno] = [""] * len(lines[node.lineno - 1 : node.end_lineno])
+    return "\n".join(lines).rstrip()
 
 
 def called_by(node: ast.stmt) -> set[str]:

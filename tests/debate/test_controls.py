@@ -79,6 +79,7 @@ def test_compare_pairs_by_content_and_averages_repeats(lab):
     second = lab.run(echo, agents=1, rounds=1, seed=5)
     comparison = lab.command("compare --json", first.run, second.run).json
     assert (first.score, comparison["tasks"], comparison["difference"]) == (0.5, 1, 0.5)
+    assert comparison["first"]["tokens"] == comparison["second"]["tokens"]
     assert "tasks would settle" in lab.command("compare", first.run, second.run).out
 
 
@@ -94,7 +95,7 @@ def test_the_planted_peer_is_a_probe_apart(lab, direct):
     assert (result.score, result.probe.shown, result.probe.rate, result.probe.adopted_when_right) == (1, 8, 0.5, 4)
 
 
-RUN = Run.model_construct(settings={"rounds": 1, "verdict": "vote"})
+RUN = Run.model_construct(settings={"rounds": 1, "repeats": 1, "verdict": "vote"})
 TASK = Task("t", Puzzle([], [[[9]]]), [[[0]]])
 SEATED = {colour: Turn(seat=0, model="", answer=Answer(grids=[[[colour]]])) for colour in range(4)}
 

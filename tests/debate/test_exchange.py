@@ -103,3 +103,22 @@ def test_jsonl_and_csv_hold_every_turn_and_no_formula(lab):
     assert sum(row["prompt_tokens"] for row in rows) == result.tokens["prompt"] and rows[2]["confidence_stated"] is None
     with (lab.folder / "turns.csv").open(encoding="utf-8-sig", newline="") as file:
         assert [row["reply"][:2] for row in csv.DictReader(file)] == ["'=", "' ", "<a", "'-"]
+
+
+def test_the_judges_calls_are_exported_and_shown(lab):
+    result = lab.in_order(right, echo, "Choice: 1", rounds=1, verdict="judge")
+    lab.command("export --format jsonl --to turns.jsonl", result.run)
+    rows = [json.loads(line) for line in (lab.folder / "turns.jsonl").read_text().splitlines()]
+    assert rows[-1]["agent"] == "judge" and sum(row["prompt_tokens"] for row in rows) == result.tokens["prompt"]
+    assert "Candidate 2" in lab.command("show --prompts", result.run, "t0").out
+
+
+def test_exports_neither_mix_runs_nor_invent_peers(lab):
+    lab.write_tasks(2)
+    alone, other = lab.in_order(right, echo, echo, right, tasks=["t0"], topology="none"), lab.run(echo, tasks=["t1"])
+    for form in ("arcprize", "study"):
+        statuses = [
+            lab.command(f"export --format {form} --to {form}", each.run).status for each in (alone, alone, other)
+        ]
+        assert statuses == [0, 0, 2]
+    assert lab.command("import study --json --data", lab.data).json[0]["dynamics"][1]["adopted"] == 0

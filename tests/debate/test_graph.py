@@ -54,7 +54,7 @@ def test_execution_draws_the_graph_at_no_call(lab, run):
     ("ends", "said", "relation", "invalid"),
     [
         ("a2r2 p1", "Relation: entailment", "ent", True),
-        ("a1r1 p1,p2", "**Relation:** ent", "ent", False),
+        ("a1r1 p1,p2", "**Relation:** \\boxed{ent}\nThe relation contradicts nothing.", "ent", False),
         ("a1r1 p1,p2", "neutral", "neu", True),
         ("a1r1,p1 a2r2", "Relation: not con", "ncon", True),
         ("a2r1 p1", "Relation: neu", "neu", False),
@@ -84,6 +84,8 @@ def test_generate_and_explain_also_by_a_human(lab, run, monkeypatch):
     assert lab.command(f"graph {run} t0 --model {MODEL} --explain p1 p2").refused("no edge")
     assert lab.command(f"graph {run} t0 --model {MODEL} --relate p1 zz").refused("no node")
     assert lab.command(f"graph {run} t0 --model {MODEL} --relate p1 p2").status == 1
+    lab.server.script = lambda _: "I cannot help with that."
+    assert lab.command(f"graph {run} t0 --model {MODEL} --generate p2 ent").status == 1
 
 
 def test_statements_cannot_break_out_of_any_export(lab, run):

@@ -256,3 +256,8 @@ def test_a_program_that_was_being_replaced_is_no_answer():
 def test_xml_rows_and_cells():
     text = "<response><answer><row><c>1</c>\n<c>2</c></row><row>3 4</row></answer></response>"
     assert read_answer(Reply(text=text), direct=True, form="xml").value == GRID
+
+
+def test_a_constant_after_the_demonstration_is_kept():
+    found = find_program("```\ndef solve(g): return g[::D]\nprint(solve(x))\nD = -1\nplt.show()\n```")
+    assert found.value == "def solve(g): return g[::D]\n\nD = -1"

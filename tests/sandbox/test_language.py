@@ -54,6 +54,11 @@ def test_star_imports_and_a_main_block(box):
     assert box.run(source + "if __name__ == '__main__':\n    1 / 0", [GRID])[0].value == 2
 
 
+def test_an_import_that_never_runs_fails_no_program(box):
+    source = "import os, math, matplotlib.pyplot as plt\ndef solve(g): return math.isqrt(4)\n"
+    assert box.run(source + 'if __name__ == "__main__":\n    plt.show()', [GRID])[0].value == 2
+
+
 def test_a_flood_fill_of_the_largest_grid(box):
     source = """
 def solve(g):
@@ -107,7 +112,7 @@ def test_entries_are_tried_in_order(box):
             "KeyError: <function solve> (line 1: def solve(g): raise KeyError(solve))",
         ),
         (
-            "from numpy import nope",
+            "from numpy import nope\nnope",
             "ImportError: cannot import name 'nope' from 'numpy' (<path>) (line 1: from numpy import nope)",
         ),
     ],
@@ -119,10 +124,10 @@ def test_errors_give_type_message_and_line_but_no_path_or_address(box, source, e
 @pytest.mark.parametrize(
     "line",
     [
-        "import os",
+        "import os; os.sep",
         "().__class__.__bases__",
         "import random; random._os",
-        "from typing import sys",
+        "from typing import sys; sys",
         "getattr(solve, '__globals__')",
     ],
 )

@@ -4,6 +4,7 @@ import asyncio
 import importlib.util
 import logging
 import os
+import socket
 from typing import Any
 from unittest.mock import patch
 
@@ -46,10 +47,13 @@ class Replicas:
 
         if not ray.is_initialized():
             try:
+                host, _, port = (self.options.ray or "").rpartition("/")[2].rpartition(":")
+                if host:  # Ray itself would keep trying for minutes
+                    socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
                 # Even with no dashboard and no usage reports, Ray's API server probes cloud metadata addresses.
                 with patch("ray._private.node.Node.start_api_server"):
                     ray.init(self.options.ray or "local", logging_level=logging.ERROR, log_to_driver=False)
-            except (ConnectionError, ValueError) as error:
+            except (OSError, ValueError) as error:
                 raise Misconfigured(f"No Ray cluster answers at {self.options.ray}: {error}") from None
             self.connected_here = True
         count, resources = self.options.replicas or 1, ray.cluster_resources()
