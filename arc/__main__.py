@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from urllib.parse import quote
@@ -68,7 +67,7 @@ def score(args: argparse.Namespace) -> None:
     if args.other:
         difference = paired(marks[0].by_task, marks[1].by_task)
         lines.append(difference.sentence(*map(str, paths)))
-        report |= {"other": reports[1], "comparison": asdict(difference) | {"sentence": lines[-1]}}
+        report |= {"other": reports[1], "comparison": difference.reported(*map(str, paths))}
     print(json.dumps(report, indent=2) if args.json else printable("\n".join(lines)))
 
 

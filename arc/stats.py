@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from statistics import NormalDist, fmean, pvariance
 
 Z = NormalDist().inv_cdf(0.975)
@@ -46,6 +46,13 @@ class Difference:
     @property
     def conclusive(self) -> bool:
         return self.p_adjusted < LEVEL
+
+    def reported(self, first: str, second: str) -> dict[str, object]:
+        return asdict(self) | {
+            "conclusive": self.conclusive,
+            "tasks_needed": None if self.conclusive else self.tasks_needed,
+            "sentence": self.sentence(first, second),
+        }
 
     def sentence(self, first: str, second: str) -> str:
         corrected = "" if self.p_adjusted == self.p_value else " after Holm's correction"

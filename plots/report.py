@@ -59,4 +59,4 @@ def pack(value: object) -> str:
 
 def figure(chart: Chart) -> dict[str, Any]:
     chart.figure.savefig(file := io.StringIO(), format="svg", metadata={"Date": None}, transparent=True)
-    return {"title": chart.figure.get_suptitle(), "run": chart.run, "svg": file.getvalue()}
+    return {"name": chart.name, "title": chart.figure.get_suptitle(), "run": chart.run, "svg": file.getvalue()}

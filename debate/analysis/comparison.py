@@ -25,6 +25,7 @@ class Comparison(Frozen):
     tasks: int
     first: Side
     second: Side
+    copy_input: float
     difference: float
     interval: tuple[float, float]
     wins: int
@@ -58,6 +59,7 @@ class Entrant:
 
 def compare(first: Entrant, others: Sequence[Entrant], metric: str) -> list[Comparison]:
     metric = score_name(metric)
+    baseline = f"copy_input.{metric.partition('.')[2].replace('pass@2', 'exact')}"
     shared = [sorted(first.by_content.keys() & other.by_content.keys()) for other in others]
     if not all(shared):
         raise InputError(f"{first.name} and {others[shared.index([])].name} share no scored task")
@@ -65,14 +67,12 @@ def compare(first: Entrant, others: Sequence[Entrant], metric: str) -> list[Comp
     differences = holm([paired(first.scores(tasks, metric), other.scores(tasks, metric)) for other, tasks in pairs])
     return [
         Comparison.model_validate(
-            asdict(difference)
+            difference.reported(first.name, other.name)
             | {
                 "metric": metric,
                 "first": first.side(tasks, difference.first),
                 "second": other.side(tasks, difference.second),
-                "conclusive": difference.conclusive,
-                "tasks_needed": None if difference.conclusive else difference.tasks_needed,
-                "sentence": difference.sentence(first.name, other.name),
+                "copy_input": fmean(first.scores(tasks, baseline)),
             }
         )
         for (other, tasks), difference in zip(pairs, differences, strict=True)

@@ -93,7 +93,8 @@ def print_calibration(result: Result, everything: bool) -> None:
 def print_comparisons(comparisons: Sequence[Comparison]) -> None:
     for each in comparisons:
         sides = [(side.name, side.score, spend(side.tokens, side.cost_usd)) for side in (each.first, each.second)]
-        out("", table((f"{each.wins} won, {each.losses} lost", each.metric, "spend"), sides))
+        baseline = ("copy_input", each.copy_input, "")
+        out("", table((f"{each.wins} won, {each.losses} lost", each.metric, "spend"), [*sides, baseline]))
         out(each.sentence, style="bold")
 
 

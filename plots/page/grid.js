@@ -30,7 +30,9 @@ function drawGrid(grid, size, { solution, before } = {}) {
     });
   return svg("svg",
     { class: "grid", viewBox: `0 0 ${width} ${height}`, width: width * size, height: height * size, role: "img", "aria-label": `${height} by ${width} grid` },
-    fills.map((d, colour) => d && svg("path", { d, fill: PALETTE[colour], stroke: "#4a4a4a", "stroke-width": 1 / size, "shape-rendering": "crispEdges" })),
+    fills.map((d, colour) => d && svg("path", { d, fill: PALETTE[colour], "shape-rendering": "crispEdges" })),
+    // Over the fills, and half a pixel off their edges so that each line lands on one whole pixel.
+    svg("path", { d: fills.join(""), fill: "none", stroke: "#555", "stroke-width": 1 / size, transform: `translate(${-0.5 / size} ${-0.5 / size})`, "shape-rendering": "crispEdges" }),
     solution && marks(solution, ([x, y]) => `M${x + 0.3} ${y + 0.3}l.4 .4m0 -.4l-.4 .4`,
       (ink) => ({ class: "wrong", stroke: ink, "stroke-width": Math.max(0.09, 1.1 / size), "stroke-linecap": "round" })),
     before && marks(before, ([x, y]) => `M${x} ${y}h.42l-.42 .42z`, () => ({ class: "changed", fill: "#fff", stroke: "#000", "stroke-width": 0.7 / size })));
@@ -39,7 +41,7 @@ function drawGrid(grid, size, { solution, before } = {}) {
 function judgeGrid(grid, solution) {
   if (!grid || !solution) return null;
   if (same(grid, solution)) return tag("✓ right", "good");
-  const shape = (each) => `${each.length}×${widthOf(each)}`;
+  const shape = (each) => (each.every((row) => row.length === each[0].length) ? `${each.length}×${widthOf(each)}` : "uneven rows");
   if (shape(grid) !== shape(solution)) return tag(`✗ ${shape(grid)}, not ${shape(solution)}`, "bad");
   return tag(`✗ ${plural(differences(grid, solution).length, "cell")} wrong`, "bad");
 }

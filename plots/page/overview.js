@@ -13,17 +13,19 @@ function meter(run) {
     at("range", low, high - low), at("copy", run.scores.copy_input[run.metric]), at("dot", run.score));
 }
 
+const picture = (figure) => card(null, h("img", { class: "figure", alt: figure.title, src: `data:image/svg+xml,${encodeURIComponent(figure.svg)}` }));
+
 function figures(report, run) {
   const own = report.figures.filter((figure) => figure.run === run);
-  return own.length > 0 && h("div", { class: "columns" }, own.map((figure) =>
-    card(null, h("img", { class: "figure", alt: figure.title, src: `data:image/svg+xml,${encodeURIComponent(figure.svg)}` }))));
+  return own.length > 0 && h("div", { class: "columns" }, own.map(picture));
 }
 
 function comparisons(run, heading) {
   if (!run.comparisons.length) return null;
-  const sides = [run.comparisons[0].first, ...run.comparisons.map((each) => each.second)];
+  const [{ first, metric, copy_input }] = run.comparisons;
+  const sides = [first, ...run.comparisons.map((each) => each.second)].map((side) => [side.name, fixed(side.score), whole(side.tokens), dollars(side.cost_usd)]);
   return card(heading,
-    table(["", run.comparisons[0].metric, "Tokens", "Cost"], sides.map((side) => [side.name, fixed(side.score), whole(side.tokens), dollars(side.cost_usd)])),
+    table(["", metric, "Tokens", "Cost"], [...sides, ["copy_input", fixed(copy_input), "", ""]]),
     run.comparisons.map((each) => h("p", { class: "sentence" }, each.sentence)));
 }
 
@@ -38,7 +40,9 @@ function overview(report) {
   ]);
   return [
     h("div", {}, h("h1", {}, "Overview"), note(`${plural(report.runs.length, "run")}. Choose one for its settings, tasks and debates.`)),
-    report.runs.map((run) => comparisons(run, ["Did debate help? ", h("a", { href: link("run", run.run) }, run.title)])),
+    report.runs.filter((run) => run.comparisons.length).map((run) => h("div", { class: "columns" },
+      comparisons(run, ["Did debate help? ", h("a", { href: link("run", run.run) }, run.title)]),
+      report.figures.filter((figure) => figure.name === `score_by_cost_${run.run}`).map(picture))),
     card("Runs",
       table(["Run", "Tasks", "Metric", "Agents' score (95% interval)", "0 to 1", "copy_input", "Unreadable", "Cost"], rows),
       note("The upright mark is copy_input, the score for returning the input unchanged.")),

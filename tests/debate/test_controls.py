@@ -56,7 +56,18 @@ def test_a_real_gain_is_found_and_corrected_for_two_controls(lab):
     lab.server.script = lambda asked: right(asked) if "Another solver" in asked.texts[-1] else echo(asked)
     for comparison in lab.debate("--direct --controls --json").json["comparisons"]:
         assert (comparison["difference"], comparison["p_value"], comparison["p_adjusted"]) == (1, 2 / 2**8, 4 / 2**8)
+        assert comparison["tasks_needed"] is None
     assert "Debate scored higher than independent voting" in lab.debate("--direct --controls").out
+
+
+@pytest.mark.parametrize(("metric", "copied"), [("soft", 0.5), ("agents.overlap", 1), ("pass@2", 0)])
+def test_a_comparison_gives_the_copy_baseline_in_its_own_metric(lab, metric, copied):
+    lab.data.write_text(json.dumps({"t0": lab.tasks["t0"] | {"test": [{"input": [[1, 2]], "output": [[1]]}]}}))
+    lab.server.script = lambda _: "[[7]]"
+    command = f"--direct --controls --metric {metric}"
+    comparison = lab.debate(f"{command} --json").json["comparisons"][0]
+    assert (comparison["copy_input"], comparison["first"]["score"]) == (copied, 0)
+    assert re.search(rf"^copy_input +{copied:.3f} *$", lab.debate(command).out, re.M)
 
 
 def test_copying_the_majority_raises_the_mean_and_is_no_gain(lab):

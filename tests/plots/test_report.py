@@ -78,6 +78,7 @@ def test_programs_controls_graph_and_dark_mode(lab, opened):
     lab.run(lambda asked: f"{MARKUP}\n{MIRROR if asked.round > 1 else COPY}", direct=False, controls=True, vision=True)
     page = opened(color_scheme="dark")
     expect(page.locator(".sentence").first).to_contain_text("Inconclusive")
+    expect(page.get_by_alt_text("Score against cost")).to_be_visible()
     dark = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.get_by_role("button", name="Light / dark").click()
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != dark
