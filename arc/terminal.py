@@ -1,6 +1,7 @@
 """What every command shares: safe text and exit statuses."""
 
 import argparse
+import io
 import os
 import re
 import signal
@@ -34,6 +35,8 @@ def exit_status(command: Callable[[], int]) -> int:
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # shells start background jobs so, which would mute SIGTERM
         signal.signal(signal.SIGINT, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a model may write what the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return command()
     except BrokenPipeError:

@@ -51,7 +51,7 @@ def graph(args: argparse.Namespace) -> int:
             args.to.parent.mkdir(parents=True, exist_ok=True)
             args.to.write_text(text, encoding="utf-8")
         else:
-            sys.stdout.write(text)
+            sys.stdout.buffer.write(text.encode())  # a redirected export is UTF-8 in any locale
     elif args.json:
         listed = {name: {"nodes": list(g.nodes.values()), "edges": g.edges} for name, g in graphs.items() if args.task}
         print(json.dumps(figures | {"graphs": listed}, indent=2, default=lambda part: part.model_dump()))

@@ -1,6 +1,7 @@
 import asyncio
 import dataclasses
 import json
+import os
 import re
 import subprocess
 import sys
@@ -125,6 +126,12 @@ def test_runs_and_show_print_model_text_as_text(lab):
     assert "\x1b" not in shown and r"\x1b]0;title\x07[bold red]loud[/]" in shown and "answer: right" in shown
     assert lab.server.asked[0].texts[0] in lab.command("show --prompts", result.run, "t0").out
     assert lab.server.asked[0].texts[0] not in shown
+
+
+def test_what_the_terminal_cannot_encode_is_spelled_out(lab):
+    result = lab.run(lambda asked: f"left → right {right(asked)}")
+    command = [sys.executable, "-m", "debate", "show", result.run, "t0"]
+    assert rb"left \u2192 right" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
 
 
 @pytest.mark.parametrize(
