@@ -41,6 +41,10 @@ def distinctions(everyone: Sequence[Mapping[str, Any]]) -> list[str]:
     return labels
 
 
+def full_titles(everyone: Sequence[Mapping[str, Any]]) -> list[str]:
+    return [", ".join(filter(None, each)) for each in zip(map(title, everyone), distinctions(everyone), strict=True)]
+
+
 def with_interval(score: float | None, interval: tuple[float, float] | None) -> str:
     return "–" if score is None or interval is None else f"{score:.3f} ({interval[0]:.2f} to {interval[1]:.2f})"
 

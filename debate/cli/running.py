@@ -4,12 +4,13 @@ import argparse
 import asyncio
 import json
 import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 
 from arc.terminal import say
-from debate.analysis.labels import distinctions, dollars, title
+from debate.analysis.labels import dollars, full_titles
 from debate.analysis.result import Result
-from debate.analysis.variants import over_wordings
+from debate.analysis.variants import over_wordings, without_wordings
 from debate.calls.rehearsal import ASSUMED_REPLY_TOKENS, Plan
 from debate.chat import total_cost
 from debate.cli import display, flags
@@ -40,9 +41,12 @@ def run(args: argparse.Namespace) -> int:
         print_sweep(results) if several else display.print_result(results[0])
         where = "" if options.out == Options().out else f" --out {shlex.quote(str(options.out))}"
         out(f"More: python -m {'plots' if several else f'debate show {results[0].run}'}{where}", style="dim")
+    warned = defaultdict(list)
     for result in results:
         for warning in result.warnings:
-            say(f"{result.run}: {warning}" if several else warning)
+            warned[warning].append(result.run)
+    for warning, runs in warned.items():
+        say(f"{', '.join(runs)}: {warning}" if several else warning)
     if stopped := next((result.stopped for result in results if result.stopped), None):
         say(stopped)
     return 0 if all(result.complete for result in results) else 1
@@ -54,9 +58,10 @@ def print_sweep(results: Sequence[Result]) -> None:
         if result.comparisons:
             out("", f"Run {result.run}:")
             display.print_comparisons(result.comparisons)
-    for spread in over_wordings(results):
+    spreads, settings = over_wordings(results), {result.run: without_wordings(result) for result in results}
+    for name, spread in zip(full_titles([settings[spread.runs[0]] for spread in spreads]), spreads, strict=True):
         out(
-            f"Over the {len(spread.runs)} wordings of {spread.runs[0]}: mean {spread.mean:.3f}, standard deviation "
+            f"{name}, over {len(spread.runs)} wordings: mean {spread.mean:.3f}, standard deviation "
             f"{spread.standard_deviation:.3f}, standard error {spread.standard_error:.3f}"
         )
     calls = ", ".join(
@@ -75,8 +80,7 @@ async def dry_run(experiments: Sequence[Experiment], options: Options, as_json: 
     everything = Plan(
         [u for plan in plans.values() for u in plan.usages], [u for plan in plans.values() for u in plan.ceilings]
     )
-    settings = [setup.run.settings for setup in ready.setups]
-    names = [", ".join(filter(None, each)) for each in zip(map(title, settings), distinctions(settings), strict=True)]
+    names = full_titles([setup.run.settings for setup in ready.setups])
     rows = [
         (
             name,
