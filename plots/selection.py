@@ -21,16 +21,21 @@ def usual_metric(points: Sequence[Point]) -> str:
 
 def usual_charts(points: Sequence[Point], asked: str | None, agents: int | None, rounds: int | None) -> Iterator[Chart]:
     metric = asked or usual_metric(points)
+    swept = {
+        axis: along
+        for axis in varying([point.facts for point in points], ignore=NO_AXIS)
+        if (along := [point for family in families(points, [axis]) if len(family) > 1 for point in family])
+    }
     for axis, held, value in (("rounds", "agents", agents), ("agents", "rounds", rounds)):
+        if swept and not value and len({point.facts[axis] for point in points}) == 1:
+            continue  # it would crowd every run on one tick
         present = [point.facts[held] for point in points]
         value = value or (2 if 2 in present else max(present, key=present.count))
         if chosen := [point for point in points if point.facts[held] == value]:
             yield sweeps.against(chosen, axis, metric, note=f", with {count(value, held[:-1])}")
         else:
             say(f"No run has {count(value, held[:-1])}, so there is no figure of the score against {axis}.")
-    for axis in varying([point.facts for point in points], ignore=NO_AXIS):
-        if swept := [point for family in families(points, [axis]) if len(family) > 1 for point in family]:
-            yield sweeps.against(swept, axis, metric)
+    yield from (sweeps.against(along, axis, metric) for axis, along in swept.items())
     yield from sweeps.heat_maps(points, metric)
     yield from sweeps.wording_tables(points, metric)
 

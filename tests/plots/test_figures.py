@@ -51,6 +51,9 @@ def test_any_setting_is_an_axis_or_the_lines(lab):
     assert drawn == [(wording, *point) for wording in "12" for point in (("text", "0"), ("json", "2"))]
     lab.plots()
     assert [row["mean"] for row in rows(lab, "format_by_wording_*")] == ["1.0", "1.0", "0.0", "0.0"]
+    assert not list(lab.out.glob("plots/score_by_rounds*"))
+    lab.plots("--agents 2")
+    assert len(rows(lab, "score_by_rounds")) == 4
     assert lab.plots("--x colour").refused("no setting colour")
 
 
