@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from debate.analysis.labels import distinctions, title
+from debate.analysis.labels import full_titles
 from debate.graph.graph import Graph, rates
 from debate.store import Store
 from plots.chart import Chart
@@ -25,7 +25,7 @@ def write_report(store: Store, points: Sequence[Point], charts: Iterable[Chart])
     packed: list[str] = []
     facts = [point.run.settings | {"tasks": point.run.tasks_hash[:6]} for point in points]
     runs = []
-    for point, apart in zip(points, distinctions(facts), strict=True):
+    for point, name in zip(points, full_titles(facts), strict=True):
         rows = []
         counts: list[Counter[str]] = []
         for task, cases in store.by_task(point.run):
@@ -36,7 +36,6 @@ def write_report(store: Store, points: Sequence[Point], charts: Iterable[Chart])
                 rows.append(task_row(point.run, task, case) | {"block": len(packed)})
                 packed.append(pack(view))
         record = point.run.model_dump(exclude={"tasks", "settings"})
-        name = ", ".join(filter(None, [title(point.run.settings), apart]))
         runs.append(point.result.model_dump() | {"title": name, "record": record, "graph": rates(counts), "rows": rows})
     index = pack({"runs": runs, "figures": [figure(chart) for chart in charts]})
 

@@ -32,17 +32,14 @@ def varying(everyone: Sequence[Mapping[str, Any]], ignore: Iterable[str] = ()) -
     return [name for name in names if any(other[name] != everyone[0][name] for other in everyone)]
 
 
-def distinctions(everyone: Sequence[Mapping[str, Any]]) -> list[str]:
-    """For each, the settings that set it apart from others of the same title."""
+def full_titles(everyone: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Each one's title, with the settings that set it apart from others of the same title."""
     labels = []
     for one in everyone:
         peers = [other for other in everyone if title(other) == title(one)]
-        labels.append(", ".join(f"{name.replace('_', ' ')} {as_text(one[name])}" for name in varying(peers)))
+        apart = [f"{name.replace('_', ' ')} {as_text(one[name])}" for name in varying(peers)]
+        labels.append(", ".join([title(one), *apart]))
     return labels
-
-
-def full_titles(everyone: Sequence[Mapping[str, Any]]) -> list[str]:
-    return [", ".join(filter(None, each)) for each in zip(map(title, everyone), distinctions(everyone), strict=True)]
 
 
 def with_interval(score: float | None, interval: tuple[float, float] | None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from debate.analysis.comparison import Comparison
-from debate.analysis.labels import count, distinctions, dollars, spend, title, with_interval
+from debate.analysis.labels import count, dollars, full_titles, spend, title, with_interval
 from debate.analysis.result import Result, Standing
 from debate.cli.console import out, table
 
@@ -103,13 +103,13 @@ def print_runs(results: Sequence[Result]) -> None:
     rows = [
         (
             result.run,
-            ", ".join(filter(None, [title(result.settings), apart])),
+            name,
             result.tasks,
             f"{result.metric} {with_interval(result.score, result.interval)}" if result.complete else "incomplete",
             result.scores["copy_input"][result.metric] if result.scores and result.complete else None,
             f"{result.unreadable}/{result.turns['total']}",
             dollars(result.cost_usd) if result.cost_usd is not None else None,
         )
-        for result, apart in zip(results, distinctions(facts), strict=True)
+        for result, name in zip(results, full_titles(facts), strict=True)
     ]
     out(table(("run", "experiment", "tasks", "agents' score", "copy_input", "unreadable", "cost"), rows))
