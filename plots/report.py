@@ -23,9 +23,8 @@ SCRIPTS = ("dom.js", "grid.js", "graph.js", "overview.js", "tasks.js", "debate.j
 
 def write_report(store: Store, points: Sequence[Point], charts: Iterable[Chart]) -> Path:
     packed: list[str] = []
-    facts = [point.run.settings | {"tasks": point.run.tasks_hash[:6]} for point in points]
     runs = []
-    for point, name in zip(points, full_titles(facts), strict=True):
+    for point, name in zip(points, full_titles([point.run for point in points]), strict=True):
         rows = []
         counts: list[Counter[str]] = []
         for task, cases in store.by_task(point.run):

@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from debate.analysis.result import Result
+from debate.records import Run
+
 
 def as_text(value: object) -> str:
     if isinstance(value, list):
@@ -32,12 +35,13 @@ def varying(everyone: Sequence[Mapping[str, Any]], ignore: Iterable[str] = ()) -
     return [name for name in names if any(other[name] != everyone[0][name] for other in everyone)]
 
 
-def full_titles(everyone: Sequence[Mapping[str, Any]]) -> list[str]:
-    """Each one's title, with the settings that set it apart from others of the same title."""
+def full_titles(runs: Sequence[Run | Result], ignore: Sequence[str] = ()) -> list[str]:
+    """Each run's title, with the settings and tasks that set it apart from others of the same title."""
+    everyone = [run.settings | {"tasks": run.tasks_hash[:6]} for run in runs]
     labels = []
     for one in everyone:
         peers = [other for other in everyone if title(other) == title(one)]
-        apart = [f"{name.replace('_', ' ')} {as_text(one[name])}" for name in varying(peers)]
+        apart = [f"{name.replace('_', ' ')} {as_text(one[name])}" for name in varying(peers, ignore)]
         labels.append(", ".join([title(one), *apart]))
     return labels
 

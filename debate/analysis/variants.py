@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean, stdev
-from typing import Any
 
 from arc.task import digest
 from debate.analysis.result import Result
@@ -19,15 +18,12 @@ class Spread(Frozen):
     standard_error: float
 
 
-def without_wordings(result: Result) -> dict[str, Any]:
-    return {name: value for name, value in result.settings.items() if name not in WORDINGS}
-
-
 def over_wordings(results: Sequence[Result]) -> list[Spread]:
     """One for each set of runs that differ in wording alone, once all of them have a score."""
     groups = defaultdict(list)
     for result in results:
-        groups[digest(without_wordings(result), result.tasks_hash)].append(result)
+        others = {name: value for name, value in result.settings.items() if name not in WORDINGS}
+        groups[digest(others, result.tasks_hash)].append(result)
     spreads = []
     for group in groups.values():
         scores = [result.score for result in group if result.score is not None]

@@ -99,7 +99,6 @@ def print_comparisons(comparisons: Sequence[Comparison]) -> None:
 
 
 def print_runs(results: Sequence[Result]) -> None:
-    facts = [result.settings | {"tasks": result.tasks_hash[:6]} for result in results]
     rows = [
         (
             result.run,
@@ -110,6 +109,6 @@ def print_runs(results: Sequence[Result]) -> None:
             f"{result.unreadable}/{result.turns['total']}",
             dollars(result.cost_usd) if result.cost_usd is not None else None,
         )
-        for result, name in zip(results, full_titles(facts), strict=True)
+        for result, name in zip(results, full_titles(results), strict=True)
     ]
     out(table(("run", "experiment", "tasks", "agents' score", "copy_input", "unreadable", "cost"), rows))

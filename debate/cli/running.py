@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from arc.terminal import say
 from debate.analysis.labels import dollars, full_titles
 from debate.analysis.result import Result
-from debate.analysis.variants import over_wordings, without_wordings
+from debate.analysis.variants import WORDINGS, over_wordings
 from debate.calls.rehearsal import ASSUMED_REPLY_TOKENS, Plan
 from debate.chat import total_cost
 from debate.cli import display, flags
@@ -58,11 +58,11 @@ def print_sweep(results: Sequence[Result]) -> None:
         if result.comparisons:
             out("", f"Run {result.run}:")
             display.print_comparisons(result.comparisons)
-    spreads, settings = over_wordings(results), {result.run: without_wordings(result) for result in results}
-    for name, spread in zip(full_titles([settings[spread.runs[0]] for spread in spreads]), spreads, strict=True):
+    names = dict(zip((result.run for result in results), full_titles(results, ignore=WORDINGS), strict=True))
+    for spread in over_wordings(results):
         out(
-            f"{name}, over {len(spread.runs)} wordings: mean {spread.mean:.3f}, standard deviation "
-            f"{spread.standard_deviation:.3f}, standard error {spread.standard_error:.3f}"
+            f"{names[spread.runs[0]]}, over {len(spread.runs)} wordings: mean {spread.mean:.3f}, "
+            f"standard deviation {spread.standard_deviation:.3f}, standard error {spread.standard_error:.3f}"
         )
     calls = ", ".join(
         f"{sum(r.calls[name] for r in results)} {name}" for name in ("sent", "reused", "retried", "failed")
@@ -80,7 +80,7 @@ async def dry_run(experiments: Sequence[Experiment], options: Options, as_json: 
     everything = Plan(
         [u for plan in plans.values() for u in plan.usages], [u for plan in plans.values() for u in plan.ceilings]
     )
-    names = full_titles([setup.run.settings for setup in ready.setups])
+    names = full_titles([setup.run for setup in ready.setups])
     rows = [
         (
             name,

@@ -118,6 +118,16 @@ def test_a_sweep_names_each_spread_and_gives_a_shared_warning_once(lab):
     assert len(warning.partition(":")[0].split(", ")) == 9
 
 
+def test_experiments_that_differ_in_tasks_alone_have_different_names(lab):
+    lab.write_tasks(2)
+    lab.server.script = right
+    sweep = "sweep --direct --agents 1 --rounds 1 --n-data 1,2"
+    planned = [line.split("  ")[0] for line in lab.debate(f"{sweep} --dry-run").out.splitlines() if "1 agent" in line]
+    printed = lab.debate(f"{sweep} --prompt-variants").out.splitlines()
+    spreads = [line.partition(", over 9")[0] for line in printed if ", over 9" in line]
+    assert planned == spreads and len(set(planned)) == 2
+
+
 def test_shots_are_never_the_task_under_test(lab):
     own, other = lab.tasks["t0"], make_task(7)
     reshuffled = {"train": own["test"], "test": make_task(8)["test"]}
