@@ -62,6 +62,30 @@ SINCE_FORMAT_2 = [
     "--direct --model gemini/gemini-3.8-flash --controls --n-data 2 --name listed --seed 34",
     "--preset cheap --n-data 2 --seed 35",
 ]
+ALL_CONTROLS = "--controls --control placebo"
+SINCE_FORMAT_3 = [
+    "sweep --protocol advocates,aggregate,mixture,reconcile,refine,summarised,two-sides,vote --direct --agents 3 "
+    "--rounds 3 --seed 41 --name library",
+    f"sweep --protocol aggregate,evolve,two-sides --agents 3 {ALL_CONTROLS} --price 1,2 --seed 42",
+    f"--direct --agents 3 {ALL_CONTROLS} --seed 43",
+    f"--direct --agents 3 --protocol own.py:review {ALL_CONTROLS} --seed 44",
+    "sweep --direct --protocol refine --agents 2,3 --n-data 1 --seed 45",
+    "--direct --protocol mixture --set layers=3 --judge-model compatible/judge --seed 46",
+    "--direct --protocol helped.py:second_opinion --set asks=2 --config helpers.toml --control voting --seed 47",
+    "--direct --protocol helped.py:counted --n-data 1 --seed 48",
+    "--agents 3 --controls --pool last --seed 49",
+    "--direct --agents 3 --disguise 1 --split dev --seed 50",
+]
+HELPED = """async def second_opinion(panel, *, asks: int = 1, words: str = "Check this."):
+    turn = await panel.turn(panel.agents[0])
+    for _ in range(asks):
+        turn = await panel.turn(panel.helper("expert", model="dear"), [turn], words)
+    return turn
+
+
+async def counted(panel):
+    return len([await panel.turn(agent) for agent in panel.agents])
+"""
 OWN = """import asyncio
 
 
@@ -92,6 +116,10 @@ FILES = {
     "tasks.json": json.dumps({"t0": make_task(0), "t1": make_task(1, tests=2), "t2": make_task(2)}),
     "panel.toml": 'model = ["dear", "cheap"]\n'
     '[models.dear]\nmodel = "compatible/dear"\nprice = [3, 3]\ntemperature = 1\n'
+    '[models.cheap]\nmodel = "compatible/cheap"\nprice = [1, 1]\n',
+    "helped.py": HELPED,
+    "helpers.toml": 'model = "cheap"\n'
+    '[models.dear]\nmodel = "compatible/dear"\nprice = [3, 3]\n'
     '[models.cheap]\nmodel = "compatible/cheap"\nprice = [1, 1]\n',
     "used/task_1.jinja": "Find the rule.",
     "unused/task_1.jinja": "Find the rule.",
@@ -148,7 +176,8 @@ def released(line):
 
 if __name__ == "__main__":
     checkout, archive = map(Path, sys.argv[1:3])
-    lines = COMMANDS + (SINCE_FORMAT_2 if int(sys.argv[3]) >= 2 else [])
+    number = int(sys.argv[3])
+    lines = COMMANDS + SINCE_FORMAT_2 * (number >= 2) + SINCE_FORMAT_3 * (number >= 3)
     with ScriptedServer(reply) as server, tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         environment = {
@@ -177,6 +206,11 @@ if __name__ == "__main__":
             exports[result["run"]] = list(map(json.loads, (folder / "turns.jsonl").read_text().splitlines()))
         record = {"commands": commands, "results": results, "graphs": graphs, "exports": exports}
         (folder / "released.json").write_text(json.dumps(record))
+        files = [*FILES, "released.json", "runs/store.sqlite", "study"]
+        if number >= 3:
+            bundled = [run for line, runs in commands.items() if ALL_CONTROLS in line for run in runs]
+            released(f"export {' '.join(bundled)} --format bundle --to controls.bundle")
+            files.append("controls.bundle")
         with tarfile.open(archive, "w:xz") as packed:
-            for file in [*FILES, "released.json", "runs/store.sqlite", "study"]:
+            for file in files:
                 packed.add(folder / file, file)
