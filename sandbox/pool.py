@@ -14,6 +14,7 @@ from sandbox.interpreter import Interpreter
 from sandbox.worker import Halted, SandboxUnavailable, Worker
 
 LAYERS = ("process", "RestrictedPython", "Landlock", "seccomp")
+DEFAULT_WORKERS = min(8, os.cpu_count() or 1)
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Sandbox:
         if not hasattr(os, "fork"):
             raise SandboxUnavailable("programs cannot be contained on this system; use Linux, macOS or WSL")
         self.limits = limits or Limits()
-        self.workers = workers or min(8, os.cpu_count() or 1)
+        self.workers = workers or DEFAULT_WORKERS
         self._restrict = restrict
         self._closed = threading.Event()
         # The queue is last in, first out, so another worker starts only when all started ones are busy.

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import asdict
 from typing import Any, Protocol
 
-from arc import Grid, Puzzle
+from arc import Grid, InputError, Puzzle
 from arc.grid import to_grid
 from arc.task import digest
 from debate.answers.extraction import answer_probability
@@ -14,7 +14,7 @@ from debate.answers.programs import ENTRIES
 from debate.models.chat import Reply, storable
 from debate.store.records import Answer, Trial
 from debate.store.store import Store
-from sandbox import Limits, Outcome, Sandbox
+from sandbox import DEFAULT_WORKERS, Interpreter, Limits, Outcome, Sandbox, SandboxUnavailable
 
 MAX_ERROR = 1000
 
@@ -41,11 +41,32 @@ async def to_answer(parsed: ParsedAnswer, reply: Reply, puzzle: Puzzle, programs
 class Executor:
     """Runs programs in the sandbox. It stores their outcomes, because feedback enters prompts and must not vary."""
 
-    def __init__(self, store: Store, limits: Limits) -> None:
-        self.store = store
-        self.box = Sandbox(limits)
-        self.threads = Threads(self.box.workers)
+    def __init__(self, store: Store, limits: Limits, unconfined: bool = False) -> None:
+        self.store, self.limits, self.unconfined = store, limits, unconfined
+        self.box: Sandbox | None = None
+        self.refusal = ""
+        self.threads = Threads(DEFAULT_WORKERS)
         self.running: dict[str, asyncio.Task[Any]] = {}
+
+    def sandbox(self) -> Sandbox:
+        """Returns the sandbox, or raises InputError. It starts on first use, because that takes a second."""
+        if not self.box and not self.refusal:
+            try:
+                self.box = Sandbox(self.limits)
+            except SandboxUnavailable as error:
+                self.refusal = str(error)
+        if not self.box:
+            raise InputError(self.refusal)
+        return self.box
+
+    @property
+    def layers(self) -> list[str]:
+        """The sandbox's active layers. There are none until it has started."""
+        return self.box.layers if self.box else []
+
+    @property
+    def is_busy(self) -> bool:
+        return self.threads.busy > 0
 
     async def answer(self, program: str, puzzle: Puzzle) -> Answer:
         outcomes = await self.outcomes(program, puzzle)
@@ -58,12 +79,14 @@ class Executor:
         return Answer(grids=list(grids), errors=list(errors), program=program, trials=trials)
 
     def notebook(self, puzzle: Puzzle) -> Cells:
-        interpreter = self.box.interpreter(train=[pair._asdict() for pair in puzzle.train], test_inputs=puzzle.tests)
-        return Notebook(self.store, self.box.limits, interpreter, self.threads)
+        def open_interpreter() -> Interpreter:
+            return self.sandbox().interpreter(train=[pair._asdict() for pair in puzzle.train], test_inputs=puzzle.tests)
+
+        return Notebook(self.store, self.limits, open_interpreter, self.threads)
 
     async def outcomes(self, program: str, puzzle: Puzzle) -> Any:
         """Returns a grid or an error for each of the puzzle's inputs, from the store if the program has run before."""
-        key = digest(program, puzzle.inputs, asdict(self.box.limits))
+        key = digest(program, puzzle.inputs, asdict(self.limits))
         stored = self.store.outcomes(key)
         if stored is not None:
             return stored
@@ -73,12 +96,13 @@ class Executor:
         return await self.running[key]
 
     async def execute(self, key: str, program: str, puzzle: Puzzle) -> Any:
-        outcomes = await self.threads.run(self.box.run, program, puzzle.inputs, ENTRIES)
-        return self.store.keep_outcomes(key, asdict(self.box.limits), list(map(grid_or_error, outcomes)))
+        outcomes = await self.threads.run(self.sandbox().run, program, puzzle.inputs, ENTRIES)
+        return self.store.keep_outcomes(key, asdict(self.limits), list(map(grid_or_error, outcomes)))
 
     def close(self) -> None:
         self.threads.close()
-        self.box.close()
+        if self.box:
+            self.box.close()
 
 
 def grid_or_error(outcome: Outcome) -> tuple[Grid | None, str | None]:

@@ -49,21 +49,31 @@ class Cells(Protocol):
 class Notebook:
     """Runs one turn's cells in one interpreter. It stores each outcome, because that enters the next prompt."""
 
-    def __init__(self, store: Store, limits: Limits, interpreter: Interpreter, threads: Threads) -> None:
-        self.store, self.limits, self.interpreter, self.threads = store, asdict(limits), interpreter, threads
+    def __init__(
+        self, store: Store, limits: Limits, open_interpreter: Callable[[], Interpreter], threads: Threads
+    ) -> None:
+        self.store, self.limits, self.threads = store, asdict(limits), threads
+        self.open_interpreter = open_interpreter
+        self.interpreter: Interpreter | None = None
+        self.skipped: list[tuple[str, CellOutcome]] = []
+        """The cells whose outcomes came from the store, and of which the interpreter has not yet been told."""
 
     async def run(self, name: str, source: str) -> CellOutcome:
         key = digest("cell", name, source, self.limits)
         stored = self.store.outcomes(key)
         if stored is not None:
-            self.interpreter.remember(source, CellOutcome(**stored))
+            self.skipped.append((source, CellOutcome(**stored)))
             return CellOutcome(**stored)
+        self.interpreter = self.interpreter or self.open_interpreter()
+        while self.skipped:
+            self.interpreter.remember(*self.skipped.pop(0))
         outcome = await self.threads.run(self.interpreter.run, source)
         fields = {name: storable(value) if isinstance(value, str) else value for name, value in asdict(outcome).items()}
         return CellOutcome(**self.store.keep_outcomes(key, self.limits, fields))
 
     def close(self) -> None:
-        self.interpreter.close()
+        if self.interpreter:
+            self.interpreter.close()
 
 
 def fenced_cells(reply: str, direct: bool) -> list[str]:

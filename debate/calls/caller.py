@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping
+from typing import Protocol
 
 from debate.calls.batch_sender import Batcher
 from debate.calls.budget import Budget
@@ -30,6 +31,17 @@ SECONDS_TO_DISK = 0.25
 log = logging.getLogger("debate")
 
 
+class ProgramRunner(Protocol):
+    """What the caller needs of the executor that runs the programs in a run's replies."""
+
+    def sandbox(self) -> object:
+        """Starts the sandbox unless it runs already. Raises InputError if programs cannot be run."""
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether any programs are running. More calls may follow when they end."""
+
+
 class Caller:
     """Gets the replies for the runs of one command, and stores each reply as soon as it arrives."""
 
@@ -38,13 +50,11 @@ class Caller:
         store: Store,
         options: Options,
         models: Mapping[str, Mapping[str, ConfiguredModel]],
-        is_computing: Callable[[], bool] = bool,
+        runners: Mapping[str, ProgramRunner] | None = None,
     ) -> None:
-        """`models` maps each run to its models by name.
-
-        `is_computing` says whether any programs are running, because more calls may follow when they end.
-        """
+        """`models` maps each run to its models by name, and `runners` maps each run with programs to what runs them."""
         self.store = store
+        self.runners = runners or {}
         self.retries, self.offline = options.retries, options.offline
         self.brake = Brake()
         self.claims = Claims(store)
@@ -60,7 +70,8 @@ class Caller:
         self.flush: asyncio.Task[None] | None = None
 
         def activity() -> int | None:
-            return None if is_computing() or len(self.flying) > len(self.batcher.waiting) else self.asked
+            is_computing = any(runner.is_busy for runner in self.runners.values())
+            return None if is_computing or len(self.flying) > len(self.batcher.waiting) else self.asked
 
         self.batcher = Batcher(store, self.budget, self.brake, options, self.claims.owner, activity)
 
@@ -83,6 +94,8 @@ class Caller:
         key = call.key
         try:
             while not self.is_stopped(call):
+                if payer.run in self.runners:  # Nobody should pay for a program that could not be run.
+                    self.runners[payer.run].sandbox()
                 if call.model.batched or self.batcher.holds(key):
                     return await self.reply_or_failure(self.batched, call, payer)
                 async with self.slots.hold(payer.rank):

@@ -164,7 +164,7 @@ async def import_all(store: Store, studies: Sequence[Study]) -> None:
         executor = stack.enter_context(closing(Executor(store, Limits()))) if needs_sandbox else None
         for study in studies:
             run, tasks = study.run, {task.id: task for task in study.tasks}
-            layers = executor.box.layers if executor and not run.settings.direct else []
+            layers = executor.sandbox().layers if executor and not run.settings.direct else []
             if not store.find_run(run.id):
                 store.put_run(run.model_copy(update={"sandbox_layers": layers}), study.tasks)
             for (id, position), entry in study.entries.items():

@@ -105,7 +105,7 @@ class Session:
             await self.warn_of_changed_templates(watcher)
         note_circumstances(self.asked, self.scorings(), self.store)
         new = [setup.run.id for setup in self.setups if self.put_run(setup)]
-        caller = Caller(self.store, self.options, self.paying_runs(), self.is_computing)
+        caller = Caller(self.store, self.options, self.paying_runs(), self.executors_by_run())
         recorder = Recorder(self.store, caller, watcher)
         try:
             with marked_as_running(self.store.folder, [setup.run.id for setup in self.setups]):
@@ -113,6 +113,7 @@ class Session:
         finally:
             await caller.close()
             self.note_helpers_models()
+            self.note_sandbox_layers()
         if isinstance(caller.brake.stop, Misconfigured):
             raise InputError(str(caller.brake.stop)) from caller.brake.stop.__cause__
         seconds = time.monotonic() - started
@@ -164,12 +165,13 @@ class Session:
 
         Under --offline only the name of a stored run can change, so that trying other prices or scores leaves no trace.
         """
-        is_new = self.store.find_run(setup.run.id) is None
+        stored = self.store.find_run(setup.run.id)
+        is_new = stored is None
         if is_new and not self.options.offline:
             self.say_what_it_corrects(setup)
         self.free_the_name(setup.run)
         if is_new or not self.options.offline:
-            layers = self.executors[setup.limits].box.layers if setup.settings.runs_code else []
+            layers = stored.sandbox_layers if stored else []
             self.store.put_run(setup.run.model_copy(update={"sandbox_layers": layers}), setup.tasks)
         else:
             self.store.rename(setup.run.id, setup.run.name)
@@ -219,8 +221,14 @@ class Session:
         missing = f"{'About ' if any(plan.scale > 1 for plan in plans) else ''}{count(calls, 'call')}"
         return f"{missing} {'is' if calls == 1 else 'are'} missing from the store, and --offline sends none."
 
-    def is_computing(self) -> bool:
-        return any(executor.threads.busy for executor in self.executors.values())
+    def executors_by_run(self) -> dict[str, Executor]:
+        return {setup.run.id: self.executors[setup.limits] for setup in self.setups if setup.settings.runs_code}
+
+    def note_sandbox_layers(self) -> None:
+        """Stores the layers of each sandbox that has been started."""
+        for setup in self.setups:
+            if setup.settings.runs_code and (layers := self.executors[setup.limits].layers):
+                self.store.amend(setup.run, "sandbox_layers", layers)
 
     def scorings(self) -> list[Setup]:
         """Returns a setup for each run and each way in which it is to be scored."""
@@ -267,7 +275,7 @@ async def session(experiments: Sequence[Experiment], options: Options, dry: bool
             store = open_store(options, dry, stack)
         executors = {}
         for limits in {setup.limits for setup in setups if setup.settings.runs_code}:
-            executors[limits] = Executor(store, limits)
+            executors[limits] = Executor(store, limits, options.unconfined)
             stack.callback(executors[limits].close)
         await find_runs(setups, store, executors, options.offline)
         settle_names(setups, store)

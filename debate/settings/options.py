@@ -32,6 +32,8 @@ class Options(SettingGroup):
     """Use stored replies only. It needs no key and no weights, and says how many calls are missing."""
     skip_failed: bool = False
     """Finish without the tasks whose calls keep failing. Every result then says how many were left out."""
+    unconfined: bool = False
+    """Run the models' programs even if this system cannot keep them from your files and the network."""
     max_turns: Count | None = None
     """The most turns that your own --protocol may take on a puzzle. The default is 100, or 2 × agents × rounds if that
     is more.
