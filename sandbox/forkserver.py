@@ -27,7 +27,7 @@ def serve() -> None:
     os.environ.clear()
     del sys.argv[1:]
     gc.freeze()  # Otherwise each child's garbage collector would touch, and so copy, every inherited page.
-    control.sendall(f"{' '.join(limits.layers)}\n".encode())
+    control.sendall(json.dumps([sorted(limits.layers), limits.missing]).encode() + b"\n")
     server, children = os.getpid(), set()
     with suppress(ConnectionError):
         while True:

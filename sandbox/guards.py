@@ -18,7 +18,8 @@ MODULES = """
 """.split()
 HIDDEN_BUILTINS = {"open", "input", "exec", "eval", "compile", "breakpoint", "help", "__loader__", "__spec__"}
 FORBIDDEN_EVENTS = ("os.", "socket.", "subprocess.", "ctypes.", "shutil.", "mmap.", "pickle.")
-LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+# The worker imports through resolved paths, and a virtual environment may lie behind a link.
+LIBRARIES = tuple({os.path.realpath(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")})
 
 
 def is_allowed(module: str) -> bool:
@@ -58,7 +59,7 @@ def guarded_import(
 def refuse_outside_access(event: str, arguments: tuple[Any, ...]) -> None:
     """Refuses access to files, sockets and processes, as an audit hook.
 
-    It stops a careless `np.save` on systems that lack the kernel's layers.
+    It stops a careless `np.save` even in an unconfined sandbox.
     """
     if event == "open":
         path, _, flags = arguments

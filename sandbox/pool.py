@@ -1,19 +1,16 @@
 """Runs programs on a pool of fork servers, and returns their outcomes to the caller."""
 
 import json
-import logging
 import os
 import queue
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Self
 
 from sandbox.interpreter import Interpreter
 from sandbox.worker import Halted, SandboxUnavailable, Worker
 
-LAYERS = ("process", "RestrictedPython", "Landlock", "seccomp")
 DEFAULT_WORKERS = min(8, os.cpu_count() or 1)
 
 
@@ -37,7 +34,15 @@ class Outcome:
 class Sandbox:
     """Runs untrusted programs, up to `workers` at once. Several threads may call `run` at the same time."""
 
-    def __init__(self, limits: Limits | None = None, *, workers: int | None = None, restrict: bool = True) -> None:
+    def __init__(
+        self,
+        limits: Limits | None = None,
+        *,
+        workers: int | None = None,
+        restrict: bool = True,
+        unconfined: bool = False,
+    ) -> None:
+        """Raises SandboxUnavailable if programs could reach files or the network, unless `unconfined` allows that."""
         if not hasattr(os, "fork"):
             raise SandboxUnavailable("programs cannot be contained on this system; use Linux, macOS or WSL")
         self.limits = limits or Limits()
@@ -47,12 +52,9 @@ class Sandbox:
         # The queue is last in, first out, so another worker starts only when all started ones are busy.
         self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
         for _ in range(self.workers):
-            self._idle.put(worker := Worker(self._closed))
+            self._idle.put(worker := Worker(self._closed, unconfined))
         self._warm = worker
-        kernel_layers = worker.start()
-        self.layers = ["process", *["RestrictedPython"] * restrict, *kernel_layers]
-        if len(kernel_layers) < 2:
-            warn_of_missing_layers(*self.layers)
+        self.layers = ["process", *["RestrictedPython"] * restrict, *worker.start()]
 
     def run(self, source: str, inputs: Sequence[Any], entry: str | Sequence[str] = "solve") -> list[Outcome]:
         """Calls the program's function `entry`, or the first of several that it defines, on each input."""
@@ -110,12 +112,3 @@ def to_outcome(line: bytes) -> Outcome:
     except (ValueError, TypeError, RecursionError):
         pass
     raise Halted("RuntimeError: the program's result could not be read")
-
-
-@cache
-def warn_of_missing_layers(*active: str) -> None:
-    missing = [layer for layer in LAYERS if layer not in active]
-    logging.getLogger("sandbox").warning(
-        f"Sandbox layers active: {', '.join(active)}. Missing here: {', '.join(missing)}; "
-        "a program written to escape could reach your files or the network."
-    )

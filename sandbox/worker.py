@@ -12,6 +12,8 @@ from typing import Any
 
 import psutil
 
+from sandbox.probe import possible_escapes
+
 MAX_RESULT_BYTES = 2**20
 TICK = 0.05
 SEND_SECONDS = 60
@@ -30,13 +32,16 @@ class Halted(Exception):
 class Worker:
     """Controls one fork server, and restarts it if it has died."""
 
-    def __init__(self, closed: threading.Event) -> None:
-        self.closed = closed
+    def __init__(self, closed: threading.Event, unconfined: bool) -> None:
+        self.closed, self.unconfined = closed, unconfined
         self.lock = threading.RLock()
         self.process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> list[str]:
-        """Starts the fork server, and returns the kernel layers that it found."""
+        """Starts the fork server, and returns the kernel layers that it found.
+
+        Unless the worker may be unconfined, this raises SandboxUnavailable if those do not hold a program in.
+        """
         self.stop()
         paths = [str(Path(path).resolve()) for path in sys.path] + [str(Path(__file__).parents[1])]
         self.control, theirs = socket.socketpair()
@@ -50,7 +55,24 @@ class Worker:
                 cwd="/",
                 start_new_session=True,
             )
-        return self.receive().split()
+        try:
+            layers, missing = json.loads(self.receive())
+            if not self.unconfined and (escapes := possible_escapes(self.values_of)):
+                raise SandboxUnavailable(describe_escapes(escapes, missing))
+        except BaseException:
+            self.stop()  # No program may reach a server that has not passed the probe.
+            raise
+        return list(layers)
+
+    def values_of(self, job: dict[str, Any]) -> list[Any]:
+        """Runs a job of our own, and returns the value for each of its inputs."""
+        child = self.spawn(job)
+        try:
+            return [json.loads(child.next_line()).get("value") for _ in job["inputs"]]
+        except Halted as reason:
+            raise SandboxUnavailable(f"the sandbox could not be tested: {reason}") from None
+        finally:
+            child.end()
 
     def stop(self) -> None:
         with self.lock:
@@ -159,6 +181,14 @@ class Child:
             self.exit_code = self.worker.reap(self.process.pid, self.server)
             self.channel.close()
         return self.exit_code
+
+
+def describe_escapes(escapes: list[str], missing: dict[str, str]) -> str:
+    causes = " and ".join(f"{layer} is not available ({reason})" for layer, reason in missing.items())
+    return (
+        f"programs could {' and '.join(escapes)}, because {causes or 'this system does not enforce the sandbox'}; "
+        "add --unconfined to run them anyway"
+    )
 
 
 def describe_exit(code: int) -> str:

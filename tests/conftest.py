@@ -38,8 +38,8 @@ def warm_sandbox():
     with ExitStack() as stack:
 
         @cache
-        def shared(limits):
-            box = stack.enter_context(Sandbox(limits))
+        def shared(limits, unconfined):
+            box = stack.enter_context(Sandbox(limits, unconfined=unconfined))
             return SimpleNamespace(
                 run=lambda *job: box.run(*job), interpreter=box.interpreter, close=lambda: None, **vars(box)
             )

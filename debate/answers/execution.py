@@ -14,7 +14,7 @@ from debate.answers.programs import ENTRIES
 from debate.models.chat import Reply, storable
 from debate.store.records import Answer, Trial
 from debate.store.store import Store
-from sandbox import DEFAULT_WORKERS, Interpreter, Limits, Outcome, Sandbox, SandboxUnavailable
+from sandbox import DEFAULT_WORKERS, Interpreter, Limits, Outcome, Sandbox
 
 MAX_ERROR = 1000
 
@@ -52,8 +52,8 @@ class Executor:
         """Returns the sandbox, or raises InputError. It starts on first use, because that takes a second."""
         if not self.box and not self.refusal:
             try:
-                self.box = Sandbox(self.limits)
-            except SandboxUnavailable as error:
+                self.box = Sandbox(self.limits, unconfined=self.unconfined)
+            except OSError as error:
                 self.refusal = str(error)
         if not self.box:
             raise InputError(self.refusal)

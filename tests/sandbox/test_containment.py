@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 import pytest
 
-from sandbox import Limits, Sandbox, SandboxUnavailable, pool, worker
+from sandbox import Limits, Sandbox, SandboxUnavailable
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the kernel layers are Linux's")
 # numpy's fromfile loses the audit hook's PermissionError.
@@ -157,16 +157,6 @@ def test_no_worker_outlives_its_parent():
         parent.send_signal(signal.SIGKILL)
     alive = psutil.wait_procs(family, timeout=5)[1]
     assert len(family) == 2 and all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
-
-
-@pytest.mark.slow
-def test_missing_layers_are_named_once_and_files_stay_shut(monkeypatch, caplog, tmp_path):
-    monkeypatch.setattr(worker, "BOOT", "import sys; sys.modules.update(landlock=None, pyseccomp=None); " + worker.BOOT)
-    pool.warn_of_missing_layers.cache_clear()
-    with Sandbox(workers=1) as weak, Sandbox(workers=1):
-        assert attempt(weak, f"np.save({str(tmp_path / 'x')!r}, [1])").error.startswith("PermissionError")
-    [message] = caplog.messages
-    assert "active: process, RestrictedPython" in message and "Landlock, seccomp" in message
 
 
 def test_a_system_without_fork_is_refused(monkeypatch):
