@@ -1,23 +1,10 @@
 """Defines what all readers of answers share: the parsed answer, and the removal of a reply's thinking."""
 
-import re
 from dataclasses import dataclass
 
 from arc import Grid
 from debate.models.chat import Reply
-
-# Thinking is marked by a word such as "think" in any kind of bracket, or by a channel in Gemma, gpt-oss and Kimi.
-THINKING = r"(?:[a-z]{2,12}[:_])?(?:think|thinking|thoughts?)"
-OPENERS = [
-    rf"[<\[◁]\|?(?:begin_of_|start_)?{THINKING}\|?[>\]▷]",
-    r"<\|channel>thought|<\|channel\|>analysis<\|message\|>|<\|open\|>think<\|sep\|>",
-]
-CLOSERS = [
-    rf"[<\[◁]\|?(?:/|end_of_|end_){THINKING}\|?[>\]▷]",
-    r"<channel\|>|<\|channel\|>final<\|message\|>|<\|close\|>think<\|sep\|>",
-]
-IN_EVERY_TAG = ("think", "thought", "channel")
-THINK_TAG = re.compile(rf"(?=[<◁]|\[[^\[\d])(?:({'|'.join(CLOSERS)})|{'|'.join(OPENERS)})", re.IGNORECASE)
+from debate.models.markers import IN_EVERY_TAG, THINK_TAG
 
 
 @dataclass(frozen=True)
