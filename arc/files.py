@@ -3,6 +3,7 @@
 import io
 import json
 import lzma
+import os
 import shutil
 import zipfile
 import zlib
@@ -34,6 +35,11 @@ OTHER_FORMATS = {
 
 class JsonLines(dict[int, Any]):
     """Maps the line numbers of a JSONL file to the values on those lines."""
+
+
+def expanded(path: str | Path) -> Path:
+    """Returns a path with ~ replaced by a home folder. As in a shell, ~NAME stays if there is no such user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises RuntimeError for that)
 
 
 def read_json(path: Path) -> Any:

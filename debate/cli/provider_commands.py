@@ -1,12 +1,13 @@
 """Implements `debate check` and `debate cancel`, which speak to a provider outside a run."""
 
-import asyncio
 from pathlib import Path
 from typing import Any
 
 from arc import InputError
+from arc.files import expanded
 from debate.analysis.labels import dollars
 from debate.calls.batch_cancellation import cancel_batches
+from debate.calls.blocking import wait_for
 from debate.cli.console import out, table
 from debate.models.chat import Stop, Usage
 from debate.models.configured import ConfiguredModel
@@ -24,7 +25,7 @@ def check_models(values: dict[str, Any]) -> int:
     [experiment] = sweeps.experiments(values, sweep=False, wordings=False)
     status = 0
     for model in dict.fromkeys(experiment.model):
-        trial = asyncio.run(try_model(model, experiment, build(Options, values)))
+        trial = wait_for(try_model(model, experiment, build(Options, values)))
         rows = [("key", key_line(trial.model)), ("price", price_line(trial.model)), ("call", call_line(trial))]
         rows += [(feature, "works" if works else "NOT SHOWN by the reply") for feature, works in trial.features.items()]
         out(table((trial.model.name, ""), rows))
@@ -56,10 +57,11 @@ def call_line(trial: FeatureCheck) -> str:
 
 
 def cancel(folder: Path, run: str | None, forget: bool) -> None:
-    require_store(folder.expanduser())
+    require_store(expanded(folder))
     with Store(folder, create=True) as store:
+        id = None if run is None else store.run(run).id
         try:
-            batches, kept = asyncio.run(cancel_batches(store, run and store.run(run).id, forget))
+            batches, kept = wait_for(cancel_batches(store, id, forget))
         except Stop as stop:
             raise InputError(str(stop)) from None
     out(f"{batches} batch(es) ended; {kept:,} finished replies are kept." if batches else "No batch is open.")

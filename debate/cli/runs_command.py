@@ -83,5 +83,5 @@ def matches(name: str, value: Any, wanted: str) -> bool:
     text = as_text(value).lower()
     alternatives = [each.strip().lower() for each in wanted.split(",")]
     if name.strip() in ("name", "model"):
-        return value is not None and any(each in text for each in alternatives)
+        return value is not None and any(each in text for each in alternatives if each)
     return not {text, text.removesuffix(".0"), setting_text(name.strip(), value).lower()}.isdisjoint(alternatives)

@@ -88,7 +88,8 @@ class MethodTable:
         }
 
     def baselines(self, against: str | None) -> list[Family]:
-        by_protocol = [each for each in self.families if method_name(each.protocol) == (against or USUAL_BASELINE)]
+        protocol = USUAL_BASELINE if against is None else against
+        by_protocol = [each for each in self.families if method_name(each.protocol) == protocol]
         if by_protocol or against is None:
             return by_protocol
         run = self.runs[against]

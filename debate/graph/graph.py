@@ -16,6 +16,7 @@ from debate.models.markers import with_usual_markers
 from debate.prompts.templating import Templates, shipped_templates
 from debate.settings.fields import Frozen
 from debate.store.records import DEBATE, Turn, TurnId
+from debate.store.statements import additions_of
 
 Relation = Literal["ent", "con", "neu", "nent", "ncon", "nneu"]
 # The relations are "entails", "contradicts", "is neutral to" and their negations. Each allows these basic ones.
@@ -90,8 +91,8 @@ class Graph:
                 self.add_claim(case, turn, pairs)
             elif turn.is_prose:
                 self.add_remark(case, turn)
-        for body in case.store.additions(case.run, case.case):
-            self.add(Addition.model_validate_json(body))
+        for stored in additions_of(case.store, case.run.id, case.task.id, case.tests[0], case.seed):
+            self.add(Addition.model_validate_json(stored.body))
 
     def timeline(self, arm: str = DEBATE) -> Timeline:
         """Returns the turns of the debate, or of one of its controls, in the order in which they were taken."""

@@ -19,6 +19,7 @@ from debate.prompts.prompts import Prompts
 from debate.prompts.templating import Templates
 from debate.settings.experiment import Experiment, Settings
 from debate.settings.options import Options
+from debate.store.statements import free_name
 
 # The relation's name must follow "Relation:", or be the whole reply.
 RELATION = re.compile(
@@ -120,7 +121,7 @@ class Operation:
         # A model's reply without the label "Statement:" may be a refusal.
         if not (statement := statement.strip()) or not (before or model == "human"):
             return None
-        id = f"s{1 + sum(node.kind == 'statement' for node in graph.nodes.values())}"
+        id = free_name(graph.nodes)
         nodes.append(Node(id=id, kind="statement", text=statement, rule=statement))
         if self.name == "generate":
             return Addition(nodes=nodes, edges=[Edge(source=source, target=id, relation=self.relation, by=model)])

@@ -36,7 +36,7 @@ def open_to_write(folder: Path) -> sqlite3.Connection:
 
 
 def bring_up_to_date(db: sqlite3.Connection, path: Path) -> None:
-    if not db.execute("SELECT name FROM sqlite_master").fetchone():
+    if migrations.format_of(db) == 0 and not db.execute("SELECT name FROM sqlite_master").fetchone():
         migrations.create(db)
     elif is_older(db, path):
         if any(map(is_held, (path.parent / OWNERS).glob("*"))):
@@ -72,6 +72,7 @@ def open_bundle(path: Path) -> sqlite3.Connection:
             db = temporary_copy(connect(f"{file.resolve().as_uri()}?immutable=1", uri=True))
         with closed_on_failure(db):
             db.execute("PRAGMA trusted_schema = OFF")
+            migrations.name_conflict_targets(db)
             for kind, name in db.execute("SELECT type, name FROM sqlite_master WHERE type != 'index'").fetchall():
                 if kind != "table":
                     quoted = name.replace('"', '""')

@@ -16,8 +16,9 @@ from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from arc import InputError
 from arc.task import digest
-from debate.settings.extensions import MISTAKES, is_users_file, name_of
+from debate.settings.extensions import MISTAKES, definition_of, describe_mistake, is_users_file, name_of
 
 HASH_LENGTH = 8
 MUTATORS = {"append", "extend", "insert", "add", "update", "pop", "remove", "clear"}
@@ -25,8 +26,12 @@ SCALARS = (type(None), bool, int, float, complex, str, bytes, range, PurePath)
 
 
 def fingerprint(function: Any) -> str:
-    description = Describer(home=file_of(function)).describe(function)
-    return f"{name_of(function)}@{digest(description)[:HASH_LENGTH]}"
+    try:
+        hash = digest(Describer(home=file_of(function)).describe(function))
+    except MISTAKES as error:  # A value is nested too deeply, or its own code fails when it is looked at.
+        fault = describe_mistake(error, definition_of(function))
+        raise InputError(f"{fault}. This came from reading the values that {name_of(function)} uses.") from None
+    return f"{name_of(function)}@{hash[:HASH_LENGTH]}"
 
 
 class Describer:

@@ -15,7 +15,8 @@ from debate.store.identity import ID_LENGTH
 from debate.store.integrity import blobs_of, calls_of
 from debate.store.records import Case, Receipt
 from debate.store.run import Run
-from debate.store.second_replies import first_key, second_key
+from debate.store.second_replies import second_key
+from debate.store.statements import additions_of, to_append
 from debate.store.store import Store
 
 
@@ -87,7 +88,7 @@ class Merge:
     def copy_ledger(self) -> None:
         """Copies the ledger. If both stores have an attempt, the one that knows how it ended wins."""
         query = """
-            INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+            INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
             SET state = excluded.state, usage = excluded.usage, usd = excluded.usd
             WHERE state = 'sent' AND excluded.state != 'sent'
                 OR state = 'broken' AND excluded.state IN ('answered', 'unbilled')
@@ -133,14 +134,12 @@ class Merge:
         return id
 
     def copy_additions(self, run: Run, id: str) -> None:
-        """Copies what models added to a run's graphs, with the keys that their replies have in the target's run `id`.
+        """Copies what models added to a run's graphs, with the keys and names that it has in the target's run `id`.
 
-        If both stores carried out the same operation on one graph, the graph keeps the target's answer.
+        If both stores asked how the same nodes relate, the graph keeps the target's answer.
         """
-        query = "SELECT task, test, seed, call, body FROM additions WHERE run = ? ORDER BY rowid"
-        held = {(*case, operation_of(call)) for *case, call, _ in self.target.db.execute(query, (id,))}
-        for *case, call, body in self.source.db.execute(query, (run.id,)):
-            if (*case, operation_of(call)) not in held:
+        for case in self.source.db.execute("SELECT DISTINCT task, test, seed FROM additions WHERE run = ?", (run.id,)):
+            for call, body in to_append(additions_of(self.target, id, *case), additions_of(self.source, run.id, *case)):
                 key, space, nodes = call.partition(" ")
                 row = (id, *case, self.new_keys.get(key, key) + space + nodes, body)
                 self.target.db.execute("INSERT OR IGNORE INTO additions VALUES (?, ?, ?, ?, ?, ?)", row)
@@ -182,12 +181,6 @@ class Merge:
     def replies(self, case: Case) -> list[str]:
         query = "SELECT reply FROM calls WHERE key = ?"
         return sorted(unpriced(self.target.one(query, call.key) or "") for call in case.calls())
-
-
-def operation_of(call: str) -> tuple[str, str]:
-    """Splits an addition's `call` into the call's own key, whichever reply was used, and the nodes that it is about."""
-    key, _, nodes = call.partition(" ")
-    return first_key(key), nodes
 
 
 def unpriced(reply: str) -> str:

@@ -80,10 +80,11 @@ def add_the_ledger(db: sqlite3.Connection) -> None:
         row = (int(digest(run, created)[:15], 16), run, usd)  # The id is the same in every copy of this store.
         db.execute("INSERT INTO ledger VALUES (?, ?, '', '', 'earlier', '{}', NULL, ?)", row)
     db.execute("""CREATE TRIGGER booked AFTER INSERT ON ledger WHEN new.usd BEGIN
-    INSERT INTO spending VALUES (new.run, new.usd) ON CONFLICT DO UPDATE SET usd = usd + new.usd;
+    INSERT INTO spending VALUES (new.run, new.usd) ON CONFLICT (run) DO UPDATE SET usd = usd + new.usd;
 END""")
     db.execute("""CREATE TRIGGER rebooked AFTER UPDATE OF usd ON ledger WHEN new.usd != old.usd BEGIN
-    INSERT INTO spending VALUES (new.run, new.usd - old.usd) ON CONFLICT DO UPDATE SET usd = usd + new.usd - old.usd;
+    INSERT INTO spending VALUES (new.run, new.usd - old.usd)
+    ON CONFLICT (run) DO UPDATE SET usd = usd + new.usd - old.usd;
 END""")
     db.execute("""CREATE TABLE batches (
     name TEXT PRIMARY KEY, endpoint TEXT NOT NULL, remote TEXT,
@@ -207,10 +208,22 @@ def create(db: sqlite3.Connection) -> None:
     db.executescript(f"BEGIN; {schema}; PRAGMA user_version = {FORMAT}; COMMIT;")
 
 
+def name_conflict_targets(db: sqlite3.Connection) -> None:
+    """Mends the text of two triggers of earlier versions. SQLite 3.34 cannot parse it, and so refuses every query."""
+    if sqlite3.sqlite_version_info >= (3, 35):
+        return
+    db.execute("PRAGMA writable_schema = ON")
+    db.execute("UPDATE sqlite_master SET sql = replace(sql, 'ON CONFLICT DO', 'ON CONFLICT (run) DO')")
+    [version] = db.execute("PRAGMA schema_version").fetchone()
+    db.execute(f"PRAGMA schema_version = {version + 1}")  # This makes SQLite read the text again.
+    db.execute("PRAGMA writable_schema = OFF")
+
+
 def migrate(db: sqlite3.Connection) -> None:
     """Runs the missing migrations in one transaction, so that a failure or a kill leaves the store as it was."""
     with db:
         db.execute("BEGIN IMMEDIATE")
+        name_conflict_targets(db)
         for number in range(format_of(db) + 1, FORMAT + 1):
             MIGRATIONS[number](db)
             db.execute(f"PRAGMA user_version = {number}")

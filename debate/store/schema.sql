@@ -23,10 +23,11 @@ CREATE TABLE ledger (
 );
 CREATE INDEX ledger_by_run ON ledger (run);
 CREATE TRIGGER booked AFTER INSERT ON ledger WHEN new.usd BEGIN
-    INSERT INTO spending VALUES (new.run, new.usd) ON CONFLICT DO UPDATE SET usd = usd + new.usd;
+    INSERT INTO spending VALUES (new.run, new.usd) ON CONFLICT (run) DO UPDATE SET usd = usd + new.usd;
 END;
 CREATE TRIGGER rebooked AFTER UPDATE OF usd ON ledger WHEN new.usd != old.usd BEGIN
-    INSERT INTO spending VALUES (new.run, new.usd - old.usd) ON CONFLICT DO UPDATE SET usd = usd + new.usd - old.usd;
+    INSERT INTO spending VALUES (new.run, new.usd - old.usd)
+    ON CONFLICT (run) DO UPDATE SET usd = usd + new.usd - old.usd;
 END;
 
 -- Batches, each recorded before it is submitted. `remote` is the provider's id, which may be `guessed` by size and age.

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from arc import InputError, Pair, Puzzle, Task
 from arc.disguise import in_disguise, original_of
+from arc.files import expanded
 from arc.task import digest
 from arc.terminal import printable
 from debate.models.chat import Message, Reply, Request, Usage
@@ -37,7 +38,7 @@ class Store:
     """
 
     def __init__(self, folder: Path, *, create: bool = False) -> None:
-        self.folder = folder.expanduser()
+        self.folder = expanded(folder)
         self.writable = create
         self.damaged: set[str] = set()
         self.is_bundle = self.folder.is_file()
@@ -170,7 +171,7 @@ class Store:
         with self.transaction():
             self.db.executemany("INSERT OR IGNORE INTO tasks VALUES (?, ?)", rows)
             self.db.execute(
-                "INSERT INTO runs VALUES (?1, ?2) ON CONFLICT DO UPDATE "
+                "INSERT INTO runs VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE "
                 "SET body = json_set(?2, '$.created', json_extract(body, '$.created'))",
                 (run.id, run.model_dump_json()),
             )
@@ -215,6 +216,8 @@ class Store:
 
     def run(self, given: str) -> Run:
         """Returns the run with this id, this name or this start of an id. Raises InputError unless exactly one fits."""
+        if not given.strip():  # Every id begins with it, and it usually comes from a variable that is not set.
+            raise InputError("an empty text names no run; `debate runs` lists the names and ids")
         for condition in ("id = ?1", f"{NAME} = ?1", "substr(id, 1, length(?1)) = ?1"):
             found = self.db.execute(f"SELECT id, body FROM runs WHERE {condition}", (printable(given),)).fetchall()
             if len(found) == 1:
@@ -248,7 +251,7 @@ class Store:
     def put_case(self, run: Run, case: Case) -> None:
         """Stores a case. An incomplete case never replaces a complete one."""
         self.db.execute(
-            "INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
+            "INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (run, task, test, seed) DO UPDATE "
             "SET complete = excluded.complete, body = excluded.body WHERE excluded.complete >= complete",
             (run.id, case.task, case.tests[0], case.seed, case.complete, case.model_dump_json(exclude_defaults=True)),
         )
@@ -270,10 +273,6 @@ class Store:
     def cases(self, run: Run, task: str) -> list[Case]:
         rows = self.db.execute("SELECT body FROM cases WHERE run = ? AND task = ? ORDER BY seed, test", (run.id, task))
         return [self.parse_case(run, task, body) for (body,) in rows]
-
-    def additions(self, run: Run, case: Case) -> list[str]:
-        query = "SELECT body FROM additions WHERE run = ? AND task = ? AND test = ? AND seed = ? ORDER BY rowid"
-        return [body for (body,) in self.db.execute(query, (run.id, case.task, case.tests[0], case.seed))]
 
     def put_addition(self, run: Run, case: Case, call: str, body: str) -> None:
         row = (run.id, case.task, case.tests[0], case.seed, call, body)

@@ -157,7 +157,7 @@ def test_a_stated_confidence_is_no_rule(lab):
     assert debate.Graph(case).nodes["a1r1"].rule == ""
 
 
-@pytest.mark.parametrize(("their_agents", "kept"), [(3, "Theirs."), (2, "Ours.")])
+@pytest.mark.parametrize(("their_agents", "kept"), [(3, ["Theirs."]), (2, ["Ours.", "Theirs."])])
 def test_a_merged_statement_stays_with_the_reply_that_it_came_from(lab, their_agents, kept):
     """Both stores send the same call, for two different runs or for the same one."""
     for out, agents, text in (("runs", 2, "Ours."), ("other", their_agents, "Theirs.")):
@@ -167,5 +167,5 @@ def test_a_merged_statement_stays_with_the_reply_that_it_came_from(lab, their_ag
     for line in ("merge other", "merge runs --out other", "merge other"):
         assert lab.command(line).status == 0
     with Store(lab.out) as store:
-        assert {store.reply(key).text for key in calls_of(store, run)} == {COPY, f"Statement: {kept}"}
-    assert graph(lab, run)[1]["s1"]["text"] == kept
+        assert {store.reply(key).text for key in calls_of(store, run)} == {COPY, *map("Statement: {}".format, kept)}
+    assert [node["text"] for node in graph(lab, run)[1].values() if node["kind"] == "statement"] == kept

@@ -254,3 +254,10 @@ def test_a_stored_runs_experiment_finds_that_run_or_says_what_it_lacks(lab, rele
     authors_own = [line for line in released["commands"] if "--prompts" in line or "own.py" in line]
     assert len(lacking) <= len(authors_own) + 1 and not lab.server.asked
     assert all("templates" in error or "own.py" in error for error in lacking)
+
+
+def test_every_upsert_names_its_conflict_target():
+    """SQLite 3.34 cannot parse one without it."""
+    files = [file for file in Path(debate.__file__).parent.rglob("*") if file.suffix in (".py", ".sql")]
+    targets = [target for file in files for target in re.findall(r"ON CONFLICT(.*?)DO UPDATE", file.read_text())]
+    assert targets and all(map(str.strip, targets))
