@@ -1,6 +1,5 @@
 """Implements `debate graph`."""
 
-import asyncio
 import itertools
 import sys
 from collections.abc import Iterable, Iterator
@@ -10,8 +9,10 @@ from typing import Any, NamedTuple
 
 import debate
 from arc import InputError
+from arc.files import expanded
 from arc.terminal import say
 from debate.analysis.transcript import Transcript, transcripts
+from debate.calls.blocking import wait_for
 from debate.cli.console import out, print_json, table
 from debate.graph.graph import Graph, Node
 from debate.graph.notations import NOTATIONS
@@ -53,7 +54,7 @@ class GraphSelection(NamedTuple):
 def extend_graph(values: dict[str, Any], choice: GraphSelection, operation: str, first: str, second: str) -> bool:
     """Adds to one debate's graph by asking a model. If that fails, it says why and returns False."""
     options = build(Options, values)
-    require_store(options.out.expanduser())
+    require_store(expanded(options.out))
     with Store(options.out, create=True) as store:
         run = store.run(choice.run)
         cases = list(choice.among(transcripts(store, run, store.task(run, choice.task)))) if choice.task else []
@@ -65,7 +66,7 @@ def extend_graph(values: dict[str, Any], choice: GraphSelection, operation: str,
             raise InputError(f"--{operation} needs --model, which may be human")
         experiment = build(Experiment, {"direct": run.settings.direct} | values)
         try:
-            asyncio.run(extend(cases[0], (operation, first, second), experiment, options))
+            wait_for(extend(cases[0], (operation, first, second), experiment, options))
         except Stop as reason:
             say(str(reason))
             return False

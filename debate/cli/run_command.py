@@ -1,6 +1,5 @@
 """Carries out a run or a sweep, or prints its estimate under --dry-run."""
 
-import asyncio
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -10,6 +9,7 @@ from arc.terminal import say
 from debate.analysis.labels import count, dollars, full_titles, once_each
 from debate.analysis.result import Result
 from debate.analysis.variants import over_wordings
+from debate.calls.blocking import wait_for
 from debate.cli.console import out, print_json, table
 from debate.cli.ending import print_ending, print_ending_of_sweep
 from debate.cli.progress import Bar
@@ -26,12 +26,12 @@ def run_or_plan(
     """Runs or estimates the experiments and returns the exit status. With `several`, even one is printed as a list."""
     options = build(Options, values)
     if dry_run:
-        print_plans(asyncio.run(estimate_all(experiments, options)), as_json, several)
+        print_plans(wait_for(estimate_all(experiments, options)), as_json, several)
         return 0
     bar = Bar()
     try:
         with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Ray prints there when a node is lost
-            results = asyncio.run(run_all(experiments, options, bar))
+            results = wait_for(run_all(experiments, options, bar))
     finally:
         bar.close()
     if as_json:
