@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from arc.errors import InputError
-from arc.files import JSON_LINES, has_json_lines, json_files, read_json_or_lines
+from arc.files import JSON_LINES, expanded, has_json_lines, json_files, read_json_or_lines
 from arc.fresh.names import draw_named
 from arc.fresh.sets import first_tasks
 from arc.grid import Grid, to_grid
@@ -38,7 +38,7 @@ def load_tasks(source: str | Path) -> list[Task]:
         return first_tasks(draw)
     if str(source) in BUNDLED:
         return list(bundled(str(source)))
-    files = files_of(Path(source).expanduser())
+    files = files_of(expanded(source))
     splits = splits_of(files)
     if splits:
         names = ", ".join(split.name for split in splits)
@@ -57,7 +57,7 @@ def load_splits(source: str) -> dict[str | None, list[Task]]:
     """Maps the file name of each split in Kaggle's download to its tasks. Any other source has all under None."""
     if source in BUNDLED:
         return {None: load_tasks(source)}
-    files = files_of(Path(source).expanduser())
+    files = files_of(expanded(source))
     splits = splits_of(files)
     if not splits:
         return {None: tasks_of(files, list(files), source)}

@@ -12,6 +12,7 @@ import click
 
 import debate
 from arc import InputError
+from arc.files import expanded
 from arc.terminal import (
     CONTEXT,
     PATH,
@@ -110,7 +111,7 @@ def draw(report: str | None, out: Path, to: Path | None, ids: tuple[str, ...], *
             )
         charts = itertools.chain([differences(results, effects, styles)] if effects else [], charts)
 
-        folder = to.expanduser() if to else runs.folder.parent if runs.folder.is_file() else runs.folder
+        folder = expanded(to) if to else runs.folder.parent if runs.folder.is_file() else runs.folder
         if report:
             choices = Choices(flags["metric"], flags["size"], flags["against"])
             written = write_report(runs, results, effects, choices, charts, folder)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from arc import InputError
+from arc.files import expanded
 from arc.terminal import say
 from debate.analysis.labels import count
 from debate.analysis.summaries import keep_result
@@ -18,7 +19,7 @@ from debate.store.store import Damaged, Store
 
 
 def rename(folder: Path, run: str, name: str) -> None:
-    require_store(folder.expanduser())
+    require_store(expanded(folder))
     try:
         label = checked_name(name) if name else None
     except ValueError as error:
@@ -32,7 +33,7 @@ def rename(folder: Path, run: str, name: str) -> None:
 
 
 def remove(folder: Path, runs: Sequence[str], with_replies: bool) -> None:
-    require_store(folder.expanduser())
+    require_store(expanded(folder))
     with Store(folder, create=True) as store:
         # A whole id is not parsed, so that a damaged run can be removed too.
         ids = list(dict.fromkeys(store.holder_of(run) or store.run(run).id for run in runs))
@@ -47,11 +48,11 @@ def remove(folder: Path, runs: Sequence[str], with_replies: bool) -> None:
 
 def merge(folder: Path, sources: Sequence[Path]) -> list[str]:
     """Copies the sources' runs into the store, and returns their ids."""
-    sources = [source.parent if source.name == FILENAME else source for source in map(Path.expanduser, sources)]
+    sources = [source.parent if source.name == FILENAME else source for source in map(expanded, sources)]
     for source in sources:
         if not (source.is_file() or (source / FILENAME).exists()):
             raise InputError(f"{source} is neither a bundle nor a folder with a store")
-        if source.resolve() == folder.expanduser().resolve():
+        if source.resolve() == expanded(folder).resolve():
             raise InputError(f"{source} is --out itself; name the other store")
         with Store(source) as theirs:
             refuse_if_damaged(theirs)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from rich.progress import track
 
 from arc import InputError
+from arc.files import expanded
 from arc.terminal import say
 from debate.analysis.labels import count
 from debate.cli.console import console, out, print_json, table
@@ -29,7 +30,7 @@ def tune_model(file: Path, model: str, to: Path, steps: int, as_json: bool) -> N
         raise InputError("tune needs a model's weights: give --model hf/Org/Name, or hf/ and a folder")
     if not importlib.util.find_spec("peft"):
         raise InputError('tune needs its extra: pip install ".[tune]"')
-    examples = read_examples(file.expanduser())
+    examples = read_examples(expanded(file))
     split(examples)  # so that a refusal does not wait for torch
     if not all(example.task for example in examples):
         say(
@@ -38,7 +39,7 @@ def tune_model(file: Path, model: str, to: Path, steps: int, as_json: bool) -> N
         )
     from debate.training.tuning import tune
 
-    tuned = tune(examples, spec.removeprefix("hf/"), to.expanduser(), steps, counted)
+    tuned = tune(examples, spec.removeprefix("hf/"), expanded(to), steps, counted)
     if as_json:
         print_json(tuned)
     else:

@@ -8,7 +8,7 @@ from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from arc import InputError
-from arc.files import read_text
+from arc.files import expanded, read_text
 
 SHIPPED = Path(__file__).with_name("templates")
 ENVIRONMENT = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -67,7 +67,7 @@ class Templates:
 
     def role(self, given: str) -> str:
         """Returns the name of a role that was given by name or as a template file. A file joins the templates."""
-        name, file = given.lower(), Path(given).expanduser()
+        name, file = given.lower(), expanded(given)
         if name == "none" or ROLE + name in self.files:
             return name
         if not file.is_file():
@@ -101,7 +101,7 @@ def shipped_files() -> dict[str, Path]:
 
 def own_files(folder: str) -> dict[str, Path]:
     """Returns the templates in a user's folder by name. Raises InputError if one has an unknown name."""
-    files = [file for file in Path(folder).expanduser().glob("[!.]*") if ".jinja" in file.name.lower()]
+    files = [file for file in expanded(folder).glob("[!.]*") if ".jinja" in file.name.lower()]
     if not files:
         raise InputError(f"{folder} holds no .jinja templates; the shipped ones are in {SHIPPED}")
     names = shipped_files().keys()

@@ -20,6 +20,7 @@ from debate.store.fingerprint import fingerprint
 
 # --topology is another way to write --set topology=…, and is stored as a setting of its own.
 TOPOLOGY = "topology"
+MAX_DEPTH = 100
 USUAL_TITLE = "{agents}, {protocol}"
 
 
@@ -129,12 +130,14 @@ def as_typed(value: object) -> str:
     return plain if isinstance(plain, str) else json.dumps(plain)
 
 
-def is_plain(value: object) -> bool:
+def is_plain(value: object, depth: int = 0) -> bool:
     """Says whether a value can be stored as JSON and is the same in every process."""
+    if depth > MAX_DEPTH:
+        return False
     if isinstance(value, list | tuple):
-        return all(map(is_plain, value))
+        return all(is_plain(item, depth + 1) for item in value)
     if isinstance(value, dict):
-        return all(isinstance(key, str) and is_plain(item) for key, item in value.items())
+        return all(isinstance(key, str) and is_plain(item, depth + 1) for key, item in value.items())
     if isinstance(value, set | frozenset) or hasattr(value, "__next__"):
         return False
     with suppress(PydanticSerializationError, ValueError):

@@ -1,14 +1,15 @@
 """Describes how this machine reaches a run's tasks, models, templates and functions, for the run to store."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+from arc.files import expanded
 from arc.selection import DEFAULT_RULE, DEFAULT_SOURCE
 from arc.terminal import printable
 from debate.models.configured import ConfiguredModel
 from debate.settings import extensions
 from debate.settings.experiment import Experiment
+from debate.settings.fields import storable
 
 HOW_REACHED = {"api", "service_tier", "device"}
 
@@ -28,13 +29,14 @@ def access_of(experiment: Experiment, used: Mapping[str, ConfiguredModel]) -> di
     for setting in ("protocol", "verdict"):
         if extensions.is_reference(getattr(experiment, setting)):
             access[setting] = with_absolute_path(getattr(experiment, setting))
-    prompts = experiment.prompts and printable(str(Path(experiment.prompts).expanduser().absolute()))
-    return access | {"models": models, "prompts": prompts, "role": list(map(with_absolute_path, experiment.role))}
+    prompts = experiment.prompts and printable(str(expanded(experiment.prompts).absolute()))
+    roles = list(map(with_absolute_path, experiment.role))
+    return storable(access | {"models": models, "prompts": prompts, "role": roles})
 
 
 def with_absolute_path(given: str) -> str:
     """Returns a file or FILE.py:NAME with its absolute path, and any other value unchanged."""
-    path = Path(given).expanduser()
+    path = expanded(given)
     return (
         printable(str(path.absolute())) if extensions.is_reference(given) or (path.suffix and path.is_file()) else given
     )

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from arc import InputError
+from arc.files import expanded
 from debate.analysis.labels import count, dollars
 from debate.analysis.origin import Origin
 from debate.analysis.rescoring import Rescoring
@@ -212,7 +213,7 @@ class Session:
             if run == stored:
                 keep_result(self.store, run, result)
         result = with_earlier_looks(result, self.store, run)
-        return result.made_in(Origin(self.options.out.expanduser().absolute(), run.id, setup.experiment))
+        return result.made_in(Origin(expanded(self.options.out).absolute(), run.id, setup.experiment))
 
     async def missing_calls(self) -> str:
         """Returns a sentence on how many calls an offline run lacks."""
@@ -285,7 +286,7 @@ async def session(experiments: Sequence[Experiment], options: Options, dry: bool
 
 def open_store(options: Options, dry: bool, stack: AsyncExitStack) -> Store:
     """Opens the store. A dry run without one gets a temporary store, as does an offline run that cannot write."""
-    place = options.out.expanduser()
+    place = expanded(options.out)
     exists = place.is_file() or (place / FILENAME).exists()
     if dry and exists:
         return stack.enter_context(Store(place))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import TypeAdapter, ValidationError, model_validator
 
 from debate.settings.catalogue import USUAL_CONTROLS
-from debate.settings.fields import Before, Metavar, Name, Unrecorded, recorded_names
+from debate.settings.fields import Before, Metavar, Name, Unrecorded, recorded_names, storable
 from debate.settings.groups import (
     AgentSettings,
     PanelSettings,
@@ -154,7 +154,9 @@ class Settings(Deciding):
         given |= {"control": experiment.chosen_controls, "controls": bool(experiment.chosen_controls)}
         verdict = experiment.verdict or standard_verdict((given | settled)["direct"])
         matching = (experiment.matching or "blind") if "voting" in experiment.chosen_controls else None
-        return cls(**given | {"verdict": verdict, "matching": matching} | settled)
+        settings = cls(**given | {"verdict": verdict, "matching": matching} | settled)
+        storable(dict(settings))
+        return settings
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=recorded_names(Settings))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from arc import InputError
+from arc.files import expanded
 from arc.task import digest
 
 REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)", re.I)
@@ -25,7 +26,7 @@ def is_reference(value: object) -> bool:
 def load(reference: str) -> Any:
     """Returns the object that FILE.py:NAME names."""
     file, _, name = reference.rpartition(":")
-    path = Path(file).expanduser()
+    path = expanded(file)
     if not path.is_file():
         raise InputError(f"{file}: no such file")
     module = run_file(path.resolve(), path.read_bytes())

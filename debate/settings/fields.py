@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.fields import FieldInfo
+from pydantic_core import from_json, to_json
+
+from arc import InputError
+from arc.terminal import printable
 
 Mark = TypeVar("Mark")
 MAX_NAME = 200
@@ -65,6 +69,18 @@ def comma_separated(value: object) -> object:
 
 def path_as_text(value: object) -> object:
     return str(value) if isinstance(value, Path) else value
+
+
+def storable(values: dict[str, Any]) -> dict[str, Any]:
+    """Returns the values, or raises InputError if one cannot be stored as JSON and read back."""
+    for name, value in values.items():
+        try:
+            from_json(to_json({name: value}))
+        except ValueError as error:
+            is_text = "surrogate" in str(error)
+            fault = "has bytes that are not UTF-8" if is_text else "is nested too deeply, too large, or not plain data"
+            raise InputError(f"the setting {printable(name)} {fault}") from None
+    return values
 
 
 def checked_name(name: str) -> str:

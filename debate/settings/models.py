@@ -3,10 +3,20 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from arc.grid import GridFormat
-from debate.settings.fields import Amount, Before, Count, Metavar, SettingGroup, Source, Unrecorded, comma_separated
+from debate.settings.fields import (
+    Amount,
+    Before,
+    Count,
+    Metavar,
+    SettingGroup,
+    Source,
+    Unrecorded,
+    comma_separated,
+    storable,
+)
 
 DEFAULT_MODEL = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
 Price = Annotated[tuple[Amount, ...], Field(min_length=2, max_length=4), BeforeValidator(comma_separated)]
@@ -33,6 +43,8 @@ def as_parameters(value: object) -> object:
             parameters[name] = json.loads(text)
         except ValueError:
             parameters[name] = text
+        except RecursionError:
+            raise ValueError(f"{name} is nested too deeply") from None
     return parameters
 
 
@@ -45,7 +57,9 @@ class ModelSettings(SettingGroup):
     """The most tokens in one reply. The default is no limit for servers, 256 on a CPU and 2048 on a GPU."""
     reasoning_effort: Annotated[str | None, Metavar("LEVEL")] = None
     """How much a reasoning model thinks, in the provider's words: none, low, medium, high and so on."""
-    param: Annotated[dict[str, Any], BeforeValidator(as_parameters), Metavar("NAME=VALUE")] = {}
+    param: Annotated[
+        dict[str, Any], BeforeValidator(as_parameters), AfterValidator(storable), Metavar("NAME=VALUE")
+    ] = {}
     """Send any other parameter with each request; may be repeated."""
     context_window: Count | None = None
     """Shorten conversations to about this many tokens. Without it they are shortened when a server refuses them."""

@@ -15,13 +15,14 @@ from uuid import uuid4
 from huggingface_hub import constants
 from pydantic import BaseModel
 
+from arc.files import expanded
 from arc.task import digest
 
 Facts = TypeVar("Facts", bound=BaseModel)
 
 
 def folder() -> Path:
-    return Path(constants.HF_ASSETS_CACHE).expanduser() / "arc-debate"
+    return expanded(constants.HF_ASSETS_CACHE) / "arc-debate"
 
 
 def path_for(name: str, content: bytes) -> Path:

@@ -11,7 +11,7 @@ import torch
 from pydantic import Field
 
 from arc import InputError
-from arc.files import read_json
+from arc.files import expanded, read_json
 from arc.task import digest
 from debate.models.local.kernels import has_fbgemm
 from debate.models.local.provenance import TrainedOn
@@ -49,7 +49,7 @@ class Weights:
             if device != "cpu" or not has_fbgemm() or dtype not in (None, "float32"):
                 raise InputError("--quantize 8bit needs --device cpu, an x86 processor, and no --dtype but float32")
             dtype = "float32"
-        folder = Path(source).expanduser()
+        folder = expanded(source)
         if is_folder := folder.is_dir():
             source, config = str(folder.resolve()), folder / "config.json"
         else:
