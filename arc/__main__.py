@@ -11,6 +11,7 @@ from arc.difference import Standard, paired
 from arc.errors import InputError
 from arc.files import file_stem
 from arc.fresh.names import CAVEAT, draw_named, levels_of
+from arc.outputs import drafts
 from arc.selection import choose_in_half, select_tasks
 from arc.sources import SET_NAMES
 from arc.stats import interval
@@ -52,12 +53,12 @@ def images(to: Path, data: str | None, half: Split | None, n_data: int | None, i
     tasks = select_tasks(data, n_data, ids, half)
     if sheet and len(tasks) > MOST_ON_A_SHEET:
         raise InputError(f"--sheet takes up to {MOST_ON_A_SHEET} tasks; choose them with --n-data or --tasks")
-    to.mkdir(parents=True, exist_ok=True)
-    if sheet:
-        draw_sheet(tasks).save(to / "sheet.png")
-    else:
-        for task in tasks:
-            draw_puzzle(task.puzzle, task.solutions).save(to / f"{file_stem(task.id)}.png")
+    with drafts() as draft_of:
+        if sheet:
+            draw_sheet(tasks).save(draft_of(to / "sheet.png"), "PNG")
+        else:
+            for task in tasks:
+                draw_puzzle(task.puzzle, task.solutions).save(draft_of(to / f"{file_stem(task.id)}.png"), "PNG")
     print(printable(f"Drew {len(tasks)} task(s) in {to}"))
 
 

@@ -1,31 +1,38 @@
-"""Writes CSV files that a spreadsheet opens correctly."""
+"""Makes CSV that a spreadsheet opens correctly."""
 
 import csv
 import io
 import json
-from collections.abc import Iterable
-from pathlib import Path
-from typing import IO, Any
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+# This has a byte-order mark, without which Excel misreads UTF-8.
+CSV_ENCODING = "utf-8-sig"
+# Excel spills a longer text into further rows. It counts UTF-16 units, so an emoji is two characters.
+MAX_CELL = 32_767
 
 
-def write_csv(to: Path, records: Iterable[dict[str, Any]]) -> Path:
-    # Write a byte-order mark, without which Excel misreads UTF-8.
-    with to.open("w", encoding="utf-8-sig", newline="") as file:
-        write_rows(file, records)
-    return to
-
-
-def csv_text(records: Iterable[dict[str, Any]]) -> str:
-    write_rows(text := io.StringIO(), records)
-    return text.getvalue()
-
-
-def write_rows(file: IO[str], records: Iterable[dict[str, Any]]) -> None:
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+def csv_lines(records: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """Yields the header and a row for each record. At the end it warns if any cell had to be cut."""
+    cut = 0
     for number, record in enumerate(records):
         if number == 0:
-            writer.writerow(record)
-        writer.writerow(map(as_cell, record.values()))
+            yield line_of(record)
+        whole = list(map(as_cell, record.values()))
+        cells = list(map(within_the_limit, whole))
+        cut += sum(cell is not before for cell, before in zip(cells, whole, strict=True))
+        yield line_of(cells)
+    if cut:
+        logging.getLogger("arc").warning(
+            f"Excel holds {MAX_CELL:,} characters in a cell, so {cut:,} longer cell(s) lost their middle. "
+            "`export --format jsonl` has every turn's whole text."
+        )
+
+
+def line_of(cells: Iterable[object]) -> str:
+    csv.writer(line := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerow(cells)
+    return line.getvalue()
 
 
 def as_cell(value: object) -> object:
@@ -35,3 +42,13 @@ def as_cell(value: object) -> object:
     if isinstance(value, str) and (value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))):
         return f"'{value}"
     return value
+
+
+def within_the_limit(cell: object) -> object:
+    """Returns a cell as it is, or else its start and end around a note on the cut."""
+    if not isinstance(cell, str) or len(units := cell.encode("utf-16-le", "replace")) <= 2 * MAX_CELL:
+        return cell
+    note = f" [… cut for Excel, from {len(cell):,} characters …] "
+    kept_bytes = (MAX_CELL - len(note)) // 2 * 2
+    start, end = (part.decode("utf-16-le", "ignore") for part in (units[:kept_bytes], units[-kept_bytes:]))
+    return start + note + end

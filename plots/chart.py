@@ -15,7 +15,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from arc.spreadsheets import write_csv
+from arc.outputs import drafts
+from arc.spreadsheets import CSV_ENCODING, csv_lines
 from arc.terminal import printable
 from debate import labels
 from plots.styles import Look
@@ -73,11 +74,12 @@ class Chart:
 
     def save(self, folder: Path) -> Path:
         """Writes the CSV, SVG, PDF and PNG files, and returns the path of the PNG."""
-        folder.mkdir(parents=True, exist_ok=True)
-        write_csv(folder / f"{self.name}.csv", self.rows)
-        self.write(folder / f"{self.name}.svg", "svg", metadata={"Date": None})
-        self.write(folder / f"{self.name}.pdf", "pdf", metadata={"CreationDate": None})
-        self.write(picture := folder / f"{self.name}.png", "png", dpi=300)
+        table, picture = folder / f"{self.name}.csv", folder / f"{self.name}.png"
+        with drafts() as draft_of:
+            draft_of(table).write_text("".join(csv_lines(self.rows)), encoding=CSV_ENCODING, newline="")
+            self.write(draft_of(folder / f"{self.name}.svg"), "svg", metadata={"Date": None})
+            self.write(draft_of(folder / f"{self.name}.pdf"), "pdf", metadata={"CreationDate": None})
+            self.write(draft_of(picture), "png", dpi=300)
         return picture
 
     def write(self, to: Path | IO[str], form: str, **options: Any) -> None:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from arc.outputs import write_text
+
 PART_BYTES = 1_000_000
 MOST_INLINE_BYTES = 20_000_000
 """Debates beyond this size go into the folder, because a browser must read all of a file before it shows one."""
@@ -52,11 +54,10 @@ class PackedDebates:
         self.total_bytes += len(text)
         if not self.needs_folder:
             return
-        self.folder.mkdir(exist_ok=True)
         while self.unwritten:
             name, text = self.unwritten.popitem()
             # A page that was opened from disk may load a script, but it may not fetch any other file.
-            (self.folder / f"{name}.js").write_text(f'receivePart("{name}", "{text}");\n', encoding="ascii")
+            write_text(self.folder / f"{name}.js", [f'receivePart("{name}", "{text}");\n'])
 
     def finish(self) -> dict[str, Any]:
         """Ends the last part, and returns what the page needs to find the parts."""

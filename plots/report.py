@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from arc.outputs import drafts
 from arc.terminal import say
 from debate import Comparison, Result, Runs, labels
 from plots.chart import Chart
@@ -28,7 +29,6 @@ def write_report(
     folder: Path,
 ) -> Path:
     """Writes the report of these results into a folder, and returns the path of the file to open."""
-    folder.mkdir(parents=True, exist_ok=True)
     overview, debates = Overview(runs, results, effects, choices), PackedDebates(folder)
     views = [
         run_view(runs, result, effects.get(result.run), debates)
@@ -46,7 +46,7 @@ def write_report(
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     head = (PAGE / "report.html").read_text(encoding="utf-8").replace("SCRIPT_HASH", allowed)
     path = folder / "report.html"
-    with path.open("w", encoding="utf-8", newline="\n") as file:
+    with drafts() as draft_of, draft_of(path).open("w", encoding="utf-8", newline="\n") as file:
         file.write(head.replace("/* STYLE */", (PAGE / "report.css").read_text(encoding="utf-8")))
         # The script stands before the debates, so that the overview shows while the browser is still reading them.
         file.write(f'<script type="text/plain" id="index">{pack(index)}</script>\n<script>{script}</script>\n')

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from arc import InputError
+from arc.outputs import check_output
 from arc.terminal import say
 from debate.analysis.labels import count, title
 from debate.analysis.summaries import keep_result, summarise
@@ -12,6 +13,7 @@ from debate.cli.console import out, print_json
 from debate.cli.housekeeping import merge
 from debate.cli.score_tables import Column, headline_columns, in_percent, table_of_columns, unreadable_column
 from debate.exchange import bundle, study, study_export, submissions, turn_rows
+from debate.exchange.inputs import inputs_of
 from debate.settings.groups import Pool
 from debate.store.records import DEBATE
 from debate.store.run import Run
@@ -19,6 +21,7 @@ from debate.store.store import Store
 from debate.training.chat_export import write_chat
 
 SUBMISSIONS = {"kaggle": submissions.kaggle, "arcprize": submissions.arcprize, "study": study_export.export}
+FOLDERS = ("arcprize", "study")
 WRITERS = SUBMISSIONS | {"jsonl": turn_rows.jsonl, "csv": turn_rows.turns_csv, "chat": write_chat}
 
 
@@ -28,7 +31,7 @@ def export_bundle(folder: Path, ids: Sequence[str], to: Path, pool: Pool | None)
         runs = list({run.id: run.under(pool) for run in (map(store.run, ids) if ids else store.runs())}.values())
         if not runs:
             raise InputError(f"{folder} holds no runs; is --out the right folder?")
-        to.parent.mkdir(parents=True, exist_ok=True)
+        check_output(to, inputs_of(store), is_bundle=True)
         written = bundle.write_bundle(store, runs, to)
         incomplete = [run.id for run in runs if not is_complete(store, run)]
     out(f"Wrote {written}, with {count(len(runs), 'run')} in {written.stat().st_size / 1e6:,.2f} MB")
@@ -54,6 +57,8 @@ def show_source(folder: Path, id: str) -> None:
 def export_run(folder: Path, id: str, form: str, to: Path, pool: Pool | None, include_incomplete: bool) -> None:
     with Store(folder) as store:
         run = store.run(id).under(pool)
+        if not (form in FOLDERS and to.is_dir()):
+            check_output(to, inputs_of(store))
         complete = is_complete(store, run)
         if form in SUBMISSIONS and not (complete or include_incomplete):
             raise InputError(f"run {run.id} is incomplete; finish it, or add --include-incomplete")
@@ -61,7 +66,6 @@ def export_run(folder: Path, id: str, form: str, to: Path, pool: Pool | None, in
             say(f"The format holds one debate per task. Only the first of {run.settings.repeats} repeats is written.")
         if run.settled_after is not None and run.settled_after < len(run.tasks):
             say(f"The run ended after {run.settled_after} of its {len(run.tasks)} tasks, and only those are written.")
-        to.parent.mkdir(parents=True, exist_ok=True)
         out(f"Wrote {WRITERS[form](store, run, to)}{'' if complete else ' (the run is incomplete)'}")
 
 

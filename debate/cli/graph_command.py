@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import debate
 from arc import InputError
 from arc.files import expanded
+from arc.outputs import check_output, write_text
 from arc.terminal import say
 from debate.analysis.transcript import Transcript, transcripts
 from debate.calls.blocking import wait_for
 from debate.cli.console import out, print_json, table
+from debate.exchange.inputs import inputs_of
 from debate.graph.graph import Graph, Node
 from debate.graph.notations import NOTATIONS
 from debate.graph.operations import extend
@@ -78,6 +80,8 @@ def show_graphs(
 ) -> None:
     with debate.load(build(Options, values).out) as runs:
         graphs = map(Graph, choice.among(runs.transcripts(choice.run, choice.task)))
+        if to:
+            check_output(to, inputs_of(runs._store))
         if form:
             write(NOTATIONS[form](graphs), to)
             return
@@ -95,13 +99,10 @@ def show_graphs(
 
 
 def write(pieces: Iterable[str], to: Path | None) -> None:
-    encoded = map(str.encode, pieces)  # a redirected export is UTF-8 in any locale
     if to is None:
-        sys.stdout.buffer.writelines(encoded)
-        return
-    to.parent.mkdir(parents=True, exist_ok=True)
-    with to.open("wb") as file:
-        file.writelines(encoded)
+        sys.stdout.buffer.writelines(map(str.encode, pieces))  # a redirected export is UTF-8 in any locale
+    else:
+        write_text(to, pieces)
 
 
 def print_graph(name: str, graph: Graph) -> None:

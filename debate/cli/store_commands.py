@@ -134,7 +134,8 @@ def table(ids: tuple[str, ...], form: str | None, to: Path | None, against: str 
     with opened(flags) as stored:
         listed = chosen(stored, ids, flags["where"], flags["sort"])
         results = scored(listed, flags["split"], flags["include_incomplete"])
-        write_table(table_of(stored, results, against, flags["columns"], flags["at_cost"], flags["size"]), form, to)
+        made = table_of(stored, results, against, flags["columns"], flags["at_cost"], flags["size"])
+        write_table(stored, made, form, to)
 
 
 @click.command()

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from arc import InputError
+from arc.outputs import check_output, write_text
+from arc.spreadsheets import CSV_ENCODING
 from arc.terminal import say
 from debate.analysis.at_cost import TaskBudget
 from debate.analysis.labels import once_each
 from debate.analysis.rescoring import checked_metric
 from debate.analysis.result import Result
 from debate.analysis.runs import Runs
+from debate.exchange.inputs import inputs_of
 from debate.exchange.method_table import MethodTable
 from debate.exchange.paper import FORMATS, PaperTable
 from debate.exchange.run_table import run_table
@@ -48,12 +51,12 @@ def table_of(
     return table
 
 
-def write_table(table: PaperTable, form: str | None, to: Path | None) -> None:
+def write_table(runs: Runs, table: PaperTable, form: str | None, to: Path | None) -> None:
     form = form or BY_SUFFIX.get(to.suffix.lower() if to else "", "markdown")
     text = FORMATS[form](table)
     if to is None:
         sys.stdout.buffer.write(text.encode())
         return
-    to.parent.mkdir(parents=True, exist_ok=True)
-    to.write_text(text, encoding="utf-8-sig" if form == "csv" else "utf-8", newline="")
+    check_output(to, inputs_of(runs._store))
+    write_text(to, [text], CSV_ENCODING if form == "csv" else "utf-8")
     say(f"Wrote {to}")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from arc import InputError
+from arc.outputs import drafts
 from debate.analysis.labels import public_source
 from debate.store import database
 from debate.store.addresses import withheld
@@ -23,11 +24,9 @@ WITHOUT_FAULTS = """
 
 
 def write_bundle(store: Store, runs: Sequence[Run], to: Path) -> Path:
-    if to.name.startswith(database.FILENAME) or to.is_dir() or to.resolve() == store.file.resolve():
-        raise InputError(f"{to}: a bundle needs a file of its own, such as {runs[0].id}.bundle")
     refuse_if_too_large(least_size(store, runs))
-    with tempfile.TemporaryDirectory(dir=to.parent) as scratch:
-        unpacked, packed = Path(scratch, "unpacked"), Path(scratch, "packed")
+    with drafts(is_bundle=True) as draft_of, tempfile.TemporaryDirectory(dir=draft_of(to).parent) as scratch:
+        unpacked, packed = Path(scratch, "unpacked"), draft_of(to)
         with Store(Path(scratch), create=True) as small:
             Merge(store, small).some_runs(list(map(without_private_details, runs)))
             small.db.execute(WITHOUT_FAULTS)
@@ -35,7 +34,7 @@ def write_bundle(store: Store, runs: Sequence[Run], to: Path) -> Path:
         refuse_if_too_large(unpacked.stat().st_size)
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.write(unpacked, database.FILENAME)
-        return packed.replace(to)
+    return to
 
 
 def without_private_details(run: Run) -> Run:

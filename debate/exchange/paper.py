@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from arc import InputError
-from arc.spreadsheets import csv_text
+from arc.spreadsheets import csv_lines
 from arc.terminal import printable
 from debate.analysis.at_cost import Gain
 from debate.analysis.comparison import Comparison
@@ -166,9 +166,10 @@ def as_csv(table: PaperTable) -> str:
     fields = [field for field in table.rows[0] if field != "settings"]
     if table.are_columns_chosen:
         fields = [*(field for column in table.columns.values() for field in column.fields), "caveats"]
-    return csv_text(
+    lines = csv_lines(
         {field: row[field] for field in fields} | {"caveats": " ".join(row["caveats"])} for row in table.rows
     )
+    return "".join(lines)
 
 
 FORMATS = {"markdown": as_markdown, "latex": as_latex, "csv": as_csv}

@@ -10,6 +10,7 @@ from typing import Any
 from arc import InputError
 from arc.files import read_json
 from arc.grid import to_text
+from arc.outputs import write_text
 from arc.scores import overlap
 from arc.terminal import say
 from arc.views import ORIGINAL
@@ -38,8 +39,7 @@ def export(store: Store, run: Run, to: Path) -> Path:
     file = file_for(run, to)
     if file != to and file.exists() and read_json(file) != body:  # the name tells only some of the settings
         raise InputError(f"{file} holds other debates; name another folder")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(json.dumps(body), encoding="utf-8")
+    write_text(file, [json.dumps(body)])
     say_what_is_left_out(run, "they are not written")
     if lost := what_is_lost(run):
         say(f"The study format cannot hold {' or '.join(lost)}, so an import may not give this run's figures.")

@@ -8,12 +8,16 @@ from typing import Any
 from arc import Grid, InputError, Task
 from arc.disguise import Disguised
 from arc.files import file_stem
+from arc.outputs import drafts, write_text
 from arc.terminal import say
+from debate.analysis.labels import count
 from debate.analysis.transcript import Transcript, transcripts
 from debate.store.run import Run
 from debate.store.store import Store
 
-UNANSWERED = "they are written with empty attempts, which count as wrong"
+UNANSWERED = "they are written without an answer, and count as wrong"
+# Kaggle needs a valid grid. A plainer one, such as [[0]], solves some tasks and would raise the run's score.
+NO_ANSWER = [[0, 9, 1, 8, 2, 7, 3, 6, 4, 5]]
 
 
 def say_what_is_left_out(run: Run, consequence: str) -> None:
@@ -46,32 +50,51 @@ def verdicts(store: Store, run: Run, task: Task) -> Iterator[tuple[Transcript | 
 
 
 def kaggle(store: Store, run: Run, to: Path) -> Path:
+    attempts = {task.id: [grids for _, grids in verdicts(store, run, task)] for task in tasks_to_submit(store, run)}
     body = {
-        task.id: [{"attempt_1": first, "attempt_2": second} for _, (first, second) in verdicts(store, run, task)]
-        for task in tasks_to_submit(store, run)
+        id: [{"attempt_1": first or NO_ANSWER, "attempt_2": second or NO_ANSWER} for first, second in tests]
+        for id, tests in attempts.items()
     }
-    to.write_text(json.dumps(body), encoding="utf-8")
+    write_text(to, [json.dumps(body)])
     say_what_is_left_out(run, UNANSWERED)
+    say_how_many_lack_an_answer(attempts, f"the grid {NO_ANSWER}")
     return to
 
 
 def arcprize(store: Store, run: Run, to: Path) -> Path:
-    to.mkdir(exist_ok=True)
     if {file.stem for file in to.glob("*.json")} - {file_stem(id) for id in [*run.taken, *run.skipped]}:
         raise InputError(f"{to} holds files of other tasks, which would be scored with this run's; name another folder")
-    for task in tasks_to_submit(store, run):
-        entries = []
-        for index, (case, grids) in enumerate(verdicts(store, run, task)):
-            # ARC Prize's scorer adds up the attempts' costs, so a debate's whole cost goes on its first attempt.
-            paid = [case if case and case.tests[0] == index else None, None]
-            both = [
-                {"answer": grid, "metadata": metadata(run, index, grid, by, is_left_out=case is None)}
-                for grid, by in zip(grids, paid, strict=True)
-            ]
-            entries.append({"attempt_1": both[0], "attempt_2": both[1]})
-        (to / f"{file_stem(task.id)}.json").write_text(json.dumps(entries), encoding="utf-8")
+    attempts = {}
+    with drafts() as draft_of:
+        for task in tasks_to_submit(store, run):
+            tests = list(verdicts(store, run, task))
+            attempts[task.id] = [grids for _, grids in tests]
+            entries = [arcprize_entry(run, index, case, grids) for index, (case, grids) in enumerate(tests)]
+            draft_of(to / f"{file_stem(task.id)}.json").write_text(json.dumps(entries), encoding="utf-8")
     say_what_is_left_out(run, UNANSWERED)
+    say_how_many_lack_an_answer(attempts, "an empty list")
     return to
+
+
+def arcprize_entry(run: Run, index: int, case: Transcript | None, grids: list[Grid]) -> dict[str, Any]:
+    # ARC Prize's scorer adds up the attempts' costs, so a debate's whole cost goes on its first attempt.
+    paid = [case if case and case.tests[0] == index else None, None]
+    first, second = (
+        {"answer": grid, "metadata": metadata(run, index, grid, by, is_left_out=case is None)}
+        for grid, by in zip(grids, paid, strict=True)
+    )
+    return {"attempt_1": first, "attempt_2": second}
+
+
+def say_how_many_lack_an_answer(attempts: dict[str, list[list[Grid]]], stand_in: str) -> None:
+    """`attempts` has the two attempts for each test input of each task."""
+    firsts = [first for tests in attempts.values() for first, _ in tests]
+    if missing := firsts.count([]):
+        tasks = sum(any(not first for first, _ in tests) for tests in attempts.values())
+        say(
+            f"The run has no answer for {missing} of {count(len(firsts), 'test input')}, in {count(tasks, 'task')}. "
+            f"Both attempts there are {stand_in}."
+        )
 
 
 def metadata(run: Run, index: int, grid: Grid, paid_by: Transcript | None, is_left_out: bool) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from typing import Any
 
 from arc import Grid
 from arc.disguise import Disguised
-from arc.spreadsheets import write_csv
+from arc.outputs import write_text
+from arc.spreadsheets import CSV_ENCODING, csv_lines
 from arc.views import ORIGINAL
 from debate.analysis.frames import outcome_of
 from debate.analysis.transcript import Transcript, all_transcripts
@@ -23,12 +24,14 @@ from debate.store.store import Store
 def rows(store: Store, run: Run) -> Iterator[dict[str, Any]]:
     """Yields a row for each turn of each arm, and for each ruling of a judge."""
     say_what_is_left_out(run, "their turns are not written")
+    given = run.settings.as_dict()["parameters"]
+    parameters = {name: value if has_one_type([value]) else json.dumps(value) for name, value in given.items()}
     for stored in all_transcripts(store, run):
         case, judges_view = unmasked(stored), stored.task.view if isinstance(stored.task, Disguised) else ORIGINAL
         for arm, debate in case.arms.items():
             place = {"run": run.id, "task": case.task.id, "tests": case.tests, "seed": case.seed, "arm": arm}
             course = {"ended": debate.ended or None, "verdict": debate.verdict or run.settings.verdict}
-            course |= {"protocol": run.settings.protocol, "parameters": run.settings.as_dict()["parameters"]}
+            course |= {"protocol": run.settings.protocol, "parameters": parameters}
             for turn in debate.turns:
                 yield place | describe(case, debate, turn, case.solutions) | course
             last_wave = max(turn.wave for turn in debate.turns)
@@ -37,8 +40,19 @@ def rows(store: Store, run: Run) -> Iterator[dict[str, Any]]:
                     solutions = case.solutions and [case.solutions[ruling.test]]
                     as_turn = ruling.as_turn(debate.last_round).model_copy(update={"view": judges_view})
                     judged = describe(case, debate, as_turn, solutions)
-                    judged |= {"tests": [case.tests[ruling.test]], "agent": "judge", "wave": last_wave + 1}
+                    judged |= {"tests": [case.tests[ruling.test]], "agent": None, "judge": True, "wave": last_wave + 1}
                     yield place | judged | course
+
+
+def has_one_type(column: list[Any]) -> bool:
+    """Says whether these JSON values, and their parts, fit a column of a typed table such as Arrow's."""
+    values = [value for value in column if value is not None]
+    kinds = {float if type(value) is int else type(value) for value in values}
+    if kinds == {list}:
+        return has_one_type([item for value in values for item in value])
+    if kinds == {dict}:
+        return all(has_one_type([value.get(key) for value in values]) for key in set().union(*values))
+    return len(kinds) <= 1
 
 
 def describe(case: Transcript, debate: ArmRecord, turn: Turn, solutions: list[Grid] | None) -> dict[str, Any]:
@@ -68,23 +82,24 @@ def describe(case: Transcript, debate: ArmRecord, turn: Turn, solutions: list[Gr
         "show": turn.show,
         "prose": turn.is_prose,
         "returned": turn.id in (debate.returned or ()),
+        "judge": False,
     } | ({"correct": None} if turn.is_prose else {})
 
 
 def what_was_read(debate: ArmRecord, id: TurnId, label: str | None) -> dict[str, Any]:
     read = debate.by_id[id]
-    known = {"helper": read.helper, "label": label, "borrowed_from": read.borrowed_from}
+    known: dict[str, Any] = {"helper": read.helper, "label": label, "borrowed_from": read.borrowed_from}
+    if id.seat < 0:
+        known["planted"] = True
     if read.borrowed_from and read.calls:
         known["call"] = read.calls[0].key
-    place = {"round": id.round, "agent": id.seat + 1 if id.seat >= 0 else "planted"}
+    place = {"round": id.round, "agent": id.seat + 1 if id.seat >= 0 else None}
     return place | {name: value for name, value in known.items() if value is not None}
 
 
 def jsonl(store: Store, run: Run, to: Path) -> Path:
-    with to.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(row) + "\n" for row in rows(store, run))
-    return to
+    return write_text(to, (json.dumps(row) + "\n" for row in rows(store, run)))
 
 
 def turns_csv(store: Store, run: Run, to: Path) -> Path:
-    return write_csv(to, rows(store, run))
+    return write_text(to, csv_lines(rows(store, run)), CSV_ENCODING)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from arc import InputError
+from arc.outputs import drafts
 from arc.task import digest
 from arc.terminal import say
 from debate.analysis.transcript import Transcript, all_transcripts
@@ -23,12 +24,12 @@ def write_chat(store: Store, run: Run, to: Path) -> Path:
     if not any(good_calls(store, run)):
         raise InputError(f"no turn of run {run.id} was right or passed every training pair; there is nothing to write")
     tasks = {}
-    with to.open("w", encoding="utf-8") as file:
+    with drafts() as draft_of, draft_of(to).open("w", encoding="utf-8") as file:
         for case, call in good_calls(store, run):
             example = example_of(case, call)
             file.write(json.dumps(example) + "\n")
             tasks[opening_key(example["messages"])] = {"task": case.task.id, "puzzle": case.task.family}
-    to.with_name(to.name + TASKS_SUFFIX).write_text(json.dumps(tasks, indent=1), encoding="utf-8")
+        draft_of(to.with_name(to.name + TASKS_SUFFIX)).write_text(json.dumps(tasks, indent=1), encoding="utf-8")
     if run.skipped:
         say(f"{len(run.skipped)} of the run's {len(run.tasks)} tasks were left out because their calls kept failing.")
     return to
@@ -74,6 +75,10 @@ def example_of(case: Transcript, call: Receipt) -> dict[str, Any]:
         if message["role"] == "assistant":
             message["weight"] = 0  # an earlier reply, which may be wrong
     example = {"messages": [*messages, to_wire(Message(role="assistant", text=case.reply(call).text), {})]}
+    if any(message.images for message in request.messages):  # Readers of JSON lines need one type in a column.
+        for message in example["messages"]:
+            if isinstance(message["content"], str):
+                message["content"] = [{"type": "text", "text": message["content"]}]
     if request.functions:
         example["tools"] = [{"type": "function", "function": function} for function in request.functions]
     return example

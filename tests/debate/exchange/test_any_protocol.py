@@ -11,6 +11,7 @@ from rich.console import Console
 
 import debate
 from debate.cli.transcript_text import in_brief
+from debate.exchange.submissions import NO_ANSWER
 from debate.settings.catalogue import LIBRARY
 
 FORMATS = ("kaggle", "arcprize", "jsonl", "csv", "study", "chat")
@@ -63,7 +64,8 @@ def test_every_protocol_goes_through_every_viewer(lab, protocol, direct):
     for form in ("cypher", "gbrl", "gbrl-pairs"):
         assert lab.command(f"graph --format {form}", result.run).status == 0
 
-    assert [export(lab, result, form).err for form in FORMATS[:-1]] == [""] * 5
+    said = [line for form in FORMATS[:-1] for line in export(lab, result, form).err.splitlines()]
+    assert [line for line in said if not line.startswith("The run has no answer for")] == []
     for form in ("kaggle", "arcprize"):
         assert lab.arc(f"score {form} --json --data", lab.data).json["pass@2"] == result.scores["verdict"]["pass@2"]
     assert sum(row["prompt_tokens"] for row in lines_of(lab, "jsonl")) == result.tokens["prompt"]
@@ -177,7 +179,7 @@ def test_every_export_says_how_many_tasks_were_left_out_and_a_submission_counts_
     assert (result.score, result.skipped_tasks) == (1, ["t1"])
     for form in FORMATS:
         assert "1 of the run's 4 tasks were left out" in export(lab, result, form).err
-    assert json.loads((lab.folder / "kaggle").read_text())["t1"] == [{"attempt_1": [], "attempt_2": []}]
+    assert json.loads((lab.folder / "kaggle").read_text())["t1"] == [{"attempt_1": NO_ANSWER, "attempt_2": NO_ANSWER}]
     assert json.loads((lab.folder / "arcprize/t1.json").read_text())[0]["attempt_1"]["metadata"]["kwargs"]["left_out"]
     assert [lab.arc(f"score {form} --json --data", lab.data).json["pass@2"] for form in FORMATS[:2]] == [0.75, 0.75]
     assert in_this_order(lab.command("show", result.run, "t1").out, "A call failed", "it broke", "was left out")

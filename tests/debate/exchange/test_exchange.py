@@ -109,7 +109,7 @@ def test_the_judges_calls_are_exported_and_shown(lab):
     result = lab.in_order(right, echo, "Choice: 1", rounds=1, verdict="judge")
     lab.command("export --format jsonl --to turns.jsonl", result.run)
     rows = [json.loads(line) for line in (lab.folder / "turns.jsonl").read_text().splitlines()]
-    assert rows[-1]["agent"] == "judge" and sum(row["prompt_tokens"] for row in rows) == result.tokens["prompt"]
+    assert rows[-1]["judge"] and sum(row["prompt_tokens"] for row in rows) == result.tokens["prompt"]
     assert "Candidate 2" in lab.command("show --prompts", result.run, "t0").out
 
 

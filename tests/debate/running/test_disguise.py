@@ -105,7 +105,7 @@ def test_a_judges_choice_is_mapped_back_too(lab):
     )
     lab.command(f"export {result.run} --format jsonl --to t.jsonl")
     first, second, judge = map(json.loads, (lab.folder / "t.jsonl").read_text().splitlines())
-    assert (judge["agent"], judge["view"]) == ("judge", first["view"])
+    assert (judge["judge"], judge["view"]) == (True, first["view"])
     mapped_back = [[[[first["view"]["colours"].index(colour)]]] for colour in (1, 2)]
     assert [first["answer"], second["answer"]] == mapped_back and judge["answer"] in mapped_back
 
