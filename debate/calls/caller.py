@@ -13,10 +13,11 @@ from debate.calls.batch_sender import Batcher
 from debate.calls.budget import Budget
 from debate.calls.call import Call, Payer
 from debate.calls.claims import Claims
+from debate.calls.crowding import Crowd
 from debate.calls.failures import Failures
 from debate.calls.pacing import Pace, Slots
 from debate.calls.shutdown import Brake
-from debate.models.chat import FAILED, Fault, Rejected, Reply, Stop, Transient, UnknownModel
+from debate.models.chat import FAILED, Fault, Overlong, Rejected, Reply, Stop, Transient, UnknownModel
 from debate.models.configured import ConfiguredModel
 from debate.settings.options import Options
 from debate.store.store import Store
@@ -25,6 +26,8 @@ FIRST_BACKOFF = 0.25
 MAX_BACKOFF = 60
 # A throttled call gets at most this many times the attempts that --retries allows.
 MOST_ATTEMPTS_WHEN_THROTTLED = 4
+# Another client may have crowded a call that we sent alone, so it is sent this often before it counts as too long.
+ATTEMPTS_ALONE = 3
 CLAIM_POLL = 0.2
 SECONDS_BETWEEN_NOTICES = 15
 SECONDS_TO_DISK = 0.25
@@ -61,6 +64,7 @@ class Caller:
         self.budget = Budget(store, models, options.max_cost)
         self.slots = Slots(options.concurrency)
         self.paces: defaultdict[str, Pace] = defaultdict(lambda: Pace(options.requests_per_minute))
+        self.crowds: defaultdict[str, Crowd] = defaultdict(lambda: Crowd(options.concurrency))
         self.flying: dict[str, asyncio.Task[Reply]] = {}
         self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.last_fault = ""
@@ -156,10 +160,8 @@ class Caller:
         pace, allowed, attempts = self.paces[model], self.retries + 1, 0
         while True:
             replies_before = self.failures.replies[model]
-            while not self.brake.stop and (delay := pace.delay()):
-                await self.brake.pause(delay)
             try:
-                return await self.attempt(call, run)
+                return await self.with_room(call, run)
             except Transient as fault:
                 self.last_fault = str(fault)
                 pace.hold_back(fault.wait if fault.throttled else 0)
@@ -167,10 +169,31 @@ class Caller:
                 if attempts >= min(allowed, MOST_ATTEMPTS_WHEN_THROTTLED * (self.retries + 1)):
                     raise
                 self.counts[run]["retried"] += 1
-                backoff = min(MAX_BACKOFF, FIRST_BACKOFF * 2 ** min(attempts - 1, 10)) * random.uniform(0.5, 1)
-                await self.wait_to_retry(call, fault, max(fault.wait, backoff))
+                await self.wait_to_retry(call, fault, max(fault.wait, backoff(attempts)))
                 # A call that is throttled while others get through is only queueing, so it gets an extra attempt.
                 allowed += fault.throttled and self.failures.replies[model] > replies_before
+
+    async def with_room(self, call: Call, run: str) -> Reply:
+        """Sends a call. If other calls may have left it no room at the server, it sends it again among fewer."""
+        crowd, attempts_alone = self.crowds[call.model.address], 0
+        while True:
+            async with crowd.join() as visit:
+                while not self.brake.stop and (delay := self.paces[call.model.identity].delay()):
+                    await self.brake.pause(delay)
+                try:
+                    return await self.attempt(call, run)
+                except Overlong as fault:
+                    attempts_alone += visit.most_at_once == 1
+                    if not fault.may_be_crowded or attempts_alone == ATTEMPTS_ALONE:
+                        raise
+                    self.counts[run]["retried"] += 1
+                    if visit.most_at_once == 1:
+                        await self.brake.pause(backoff(attempts_alone))
+                    elif crowd.thin_out(visit):
+                        log.warning(
+                            f"{visit.most_at_once} calls did not fit together in the context of {call.model.name}, "
+                            f"so it now gets at most {crowd.limit} at once."
+                        )
 
     async def wait_to_retry(self, call: Call, fault: Transient, seconds: float) -> None:
         if time.monotonic() >= self.next_notice:
@@ -218,3 +241,8 @@ class Caller:
         self.store.flush()
         await self.batcher.close()
         self.claims.close()
+
+
+def backoff(attempts: int) -> float:
+    """Returns the seconds to wait after this many failed attempts."""
+    return min(MAX_BACKOFF, FIRST_BACKOFF * 2.0 ** min(attempts - 1, 10)) * random.uniform(0.5, 1)

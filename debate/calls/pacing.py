@@ -30,7 +30,7 @@ class Slots:
                 self.grant()
 
     def grant(self) -> None:
-        while self.free and self.waiting:
+        while self.free > 0 and self.waiting:
             if not (granted := heapq.heappop(self.waiting)[2]).cancelled():
                 self.free -= 1
                 granted.set_result(None)

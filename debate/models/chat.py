@@ -81,7 +81,7 @@ class Usage(Frozen):
     estimated: bool = False
     """True if the model reported no usage or only a part of it, so that the counts are our estimate."""
     tier: str = ""
-    """The service tier that was billed, if not the standard one: batch, flex or priority."""
+    """The service tier that was billed, if not the standard one: batch, flex, priority, or Anthropic's fast."""
 
 
 class Reply(Frozen):
@@ -133,6 +133,11 @@ class Fault(Exception):
 
 class Overlong(Fault):
     """The conversation does not fit the model's window, so a shorter one is tried."""
+
+    def __init__(self, *args: object, billed: bool = False, may_be_crowded: bool = False) -> None:
+        """`may_be_crowded` says that the server's other calls may have filled the window, and not this one."""
+        super().__init__(*args, billed=billed)
+        self.may_be_crowded = may_be_crowded
 
 
 class Transient(Fault):

@@ -38,6 +38,11 @@ class ConfiguredModel:
         return self.model.identity
 
     @property
+    def address(self) -> str:
+        """Returns the address of the model's server, which other models may share, or else the model's identity."""
+        return getattr(self.model, "url", self.identity)
+
+    @property
     def is_free(self) -> bool:
         return self.settings.price is not None and not any(self.settings.price)
 
@@ -83,8 +88,12 @@ class ConfiguredModel:
     @property
     def tier(self) -> str:
         """Returns the service tier that is asked for. The standard tier is the empty string."""
+        if self.batched:
+            return "batch"
+        if self.settings.param.get("speed") == "fast":
+            return "fast"
         asked = self.settings.param.get("service_tier") or self.settings.service_tier
-        return "batch" if self.batched else PRICED_TIERS.get(str(asked), "")
+        return PRICED_TIERS.get(str(asked), "")
 
     def bound(self, request: Request) -> Usage:
         """Returns the most expensive usage that a request can have under its token cap.

@@ -15,6 +15,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
+from debate.models import quoting
 from debate.models.chat import Misconfigured, Stop
 from debate.models.providers import Endpoint
 
@@ -237,7 +238,7 @@ def covers(network: str, host: str) -> bool:
 
 def proxy_answer(error: Exception) -> str:
     """Returns the status line with which a proxy refused to open a tunnel, or an empty string."""
-    return str(error.__cause__).strip() if isinstance(error.__cause__, httpx2.ProxyError) else ""
+    return quoting.quote(str(error.__cause__)) if isinstance(error.__cause__, httpx2.ProxyError) else ""
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -45,7 +45,7 @@ def interpret(
 
     `status` is None for an error inside an HTTP 200 response. `after_output` says that the model had begun to write.
     """
-    error = ServerError.of(status, body, request)
+    error = ServerError.of(endpoint, status, body, request)
     if has_label(error, wordings.MALFORMED_LABEL) and request and not is_servers_fault(error):
         usage = tokens.estimated_usage(request, error.said)
         return Reply(thinking=error.said, ending="empty", usage=usage, is_error=True)
@@ -90,8 +90,19 @@ def is_servers_fault(error: ServerError) -> bool:
 
 
 def blamed_setting(error: ServerError) -> str:
-    """Returns the parameter that the error blames, unless that is the model or a part of the conversation."""
-    return "" if error.param == "model" or wordings.IN_CONVERSATION.match(error.param) else error.param
+    """Returns the field that the error's `param` names, if we sent it and it is not the model or the conversation."""
+    field = re.split(r"[.\[]", error.param)[0]
+    return field if field in error.sent and field != "model" and not wordings.IN_CONVERSATION.match(field) else ""
+
+
+def names_a_setting(error: ServerError, words: str) -> bool:
+    """Says whether the error's words blame a setting that we sent."""
+    named = wordings.SETTING.findall(f"{error.param} {words}")
+    return bool(wordings.UNKNOWN_FIELD.search(words)) or any(map(error.was_sent, named))
+
+
+def blames_our_cap(error: ServerError, words: str) -> bool:
+    return bool(wordings.CAP.search(f"{error.param} {words}")) and any(map(wordings.CAP.search, error.sent))
 
 
 def is_filtered(error: ServerError) -> bool:
@@ -100,7 +111,7 @@ def is_filtered(error: ServerError) -> bool:
         return False
     if has_label(error, wordings.FILTER_LABEL):
         return True
-    if blamed_setting(error) or has_label(error, wordings.SETTING_LABEL) or wordings.SETTING.search(error.words):
+    if blamed_setting(error) or has_label(error, wordings.SETTING_LABEL) or names_a_setting(error, error.words):
         return False
     return bool(wordings.FLAGGED.search(error.words) or (error.status != 403 and wordings.FILTERED.search(error.words)))
 
@@ -142,21 +153,21 @@ def by_structure(endpoint: Endpoint, error: ServerError, request: Request | None
 def by_words(endpoint: Endpoint, error: ServerError, request: Request | None) -> Fault | None:
     """Returns the fault that the wording of the message shows, if it is a known wording."""
     words = re.sub(rf"(?<![\w-]){re.escape(endpoint.name)}(?![\w-])", "model", error.words)
-    blames_cap = wordings.CAP.search(f"{error.param} {words}")
+    names_a_cap = wordings.CAP.search(f"{error.param} {words}")
     if wordings.BAD_KEY.search(words):
         return bad_key(endpoint, error)
     # A token cap that is too large by itself is not an overflow, because no shorter prompt would help.
     if wordings.NO_ROOM_LEFT.search(words) or (
-        is_overflow(words) and (wordings.PROMPT.search(words) or not blames_cap)
+        is_overflow(words) and (wordings.PROMPT.search(words) or not names_a_cap)
     ):
         return too_long(error, request)
     if lacking := lacking_feature(endpoint, error, words):
         return lacking
     own_params = [re.escape(name) for name in request.params] if request else []
     names_own_param = own_params and re.search(rf"\b(?:{'|'.join(own_params)})\b", words)
-    if blames_cap or wordings.SETTING.search(words) or wordings.NO_HOST.search(words):
+    if blames_our_cap(error, words) or names_a_setting(error, words) or wordings.NO_HOST.search(words):
         return bad_setting(endpoint, error)
-    if error.param == "model" or wordings.NO_MODEL.search(words):
+    if error.param == "model" or (wordings.NO_MODEL.search(words) and not wordings.SETTING.search(words)):
         return unknown_model(endpoint, error)
     if names_own_param and error.status in BAD_REQUEST and not wordings.IN_CONVERSATION.match(error.param or words):
         return bad_setting(endpoint, error)
@@ -167,7 +178,7 @@ def by_status(endpoint: Endpoint, error: ServerError, request: Request | None) -
     """Returns the fault that the HTTP status alone suggests, for an error whose labels and words are unknown."""
     if error.status is None:
         return None
-    if error.status == 403 and request and re.match(r"<(?:!doctype|html)", error.said, re.I):
+    if error.status == 403 and request and error.is_page:
         return Rejected(f"a firewall or proxy before {endpoint.url} blocked the request (HTTP 403)")
     if error.status == 403:
         return bad_key(endpoint, error)
@@ -196,7 +207,9 @@ def too_long(error: ServerError, request: Request | None) -> Fault:
         return Misconfigured(
             f"--max-tokens {cap} leaves no room for a prompt in this model's window; lower it ({error.said})"
         )
-    return Overlong(error.said)
+    is_vague = not (has_label(error, wordings.OVERFLOW_LABEL) or wordings.THIS_REQUEST.search(error.words))
+    may_be_shared = is_servers_fault(error) or bool(wordings.CONTEXT_FULL.search(error.words))
+    return Overlong(error.said, may_be_crowded=is_vague and may_be_shared)
 
 
 def lacking_feature(endpoint: Endpoint, error: ServerError, words: str) -> Misconfigured | None:
@@ -223,7 +236,7 @@ def unknown_model(endpoint: Endpoint, error: ServerError) -> UnknownModel:
 
 def bad_setting(endpoint: Endpoint, error: ServerError) -> Misconfigured:
     remedy = f"change {blamed_setting(error) or 'the setting that it names'}"
-    if wordings.CAP.search(f"{error.param} {error.words}"):
+    if blames_our_cap(error, error.words):
         remedy = "change --max-tokens"
     elif "workspace-id" in error.words:
         remedy = f"set {endpoint.provider.upper()}_CUSTOM_HEADERS to `anthropic-workspace-id: ID`"

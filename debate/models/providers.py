@@ -18,6 +18,7 @@ RESERVED = {
 ALWAYS_REASONING = ("gpt-6-astra", "gpt-6.1-sol", "gpt-6.2-sol")
 AZURE = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
 PRICED_TIERS = {"flex": "flex", "priority": "priority", "fast": "priority", "ultrafast": "ultrafast"}
+WORD_OF_A_NAME = re.compile(r"[A-Za-z]{0,16}\d{0,4}[A-Za-z]?")
 
 
 @dataclass(frozen=True)
@@ -180,3 +181,12 @@ class Endpoint:
         string.
         """
         return PRICED_TIERS.get(str(reported or request.params.get("service_tier") or self.tier), "")
+
+
+def is_variable_name(text: str) -> bool:
+    """Says whether a value of `key_env` is the name of a variable, and not a key that was pasted there by mistake.
+
+    A dry run needs no key, so a variable that is not set passes too, if it is made of words as LAB_KEY is.
+    """
+    is_of_words = all(map(WORD_OF_A_NAME.fullmatch, text.split("_")))
+    return text in os.environ or (is_of_words and (text.isupper() or text.lower().endswith(("key", "token"))))

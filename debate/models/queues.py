@@ -30,7 +30,7 @@ class Progress:
     completed: int = 0
     """At least this many of those lines must be answers or refusals."""
     files: Sequence[str] = ()
-    """The ids or addresses of the result files."""
+    """The ids or paths of the result files."""
     fault: str | None = None
     """The reason why the whole batch was refused, if it was."""
 
@@ -89,7 +89,7 @@ class OpenAIQueue:
         if state == "failed":
             errors = (batch.errors and batch.errors.data) or []
             fault = "; ".join(f"{error.code}: {error.message}" for error in errors[:3]) or "no reason is given"
-            return Progress(state, 0, ended=True, fault=fault)
+            return Progress(state, 0, ended=True, fault=self.server.quote(fault))
         done = completed + failed or (size if state == "completed" else 0)  # the counts are optional
         files = [file for file in (batch.error_file_id, batch.output_file_id) if file]
         return Progress(state, done, ended=True, completed=completed, files=files)
@@ -154,7 +154,8 @@ class AnthropicQueue:
         if state != "ended":
             return Progress(state, sum(counts.values()) - counts["processing"], ended=False)
         # Anthropic's results have a line for every request, even for one that was not run.
-        return Progress(state, size, ended=True, files=[batch.results_url] if batch.results_url else [])
+        # Their address is not taken from `results_url`, which behind a gateway may name the upstream server.
+        return Progress(state, size, ended=True, files=[f"/v1/messages/batches/{id}/results"])
 
     async def download(self, file: str) -> bytes:
         import httpx2

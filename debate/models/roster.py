@@ -15,7 +15,7 @@ from debate.models.chat import Model
 from debate.models.configured import ConfiguredModel
 from debate.models.features import Feature, refuse, wanted_features
 from debate.models.human import Human
-from debate.models.providers import SHORTHANDS, Endpoint
+from debate.models.providers import SHORTHANDS, Endpoint, is_variable_name
 from debate.models.user_model import OwnModel
 from debate.settings.experiment import Experiment
 from debate.settings.extensions import is_reference
@@ -43,6 +43,11 @@ class Roster:
         A model that is not seated, such as a judge, is asked for plain text only.
         """
         named = experiment.models.get(given) if isinstance(given, str) else None
+        if named and named.key_env and not is_variable_name(named.key_env):
+            raise InputError(
+                f"models.{given}.key_env: no such variable is set; "
+                "put the key in an environment variable, and give that variable's name here"
+            )
         settings = merged_settings(experiment, named)
         spec = named.model if named else given
         is_own = not isinstance(spec, str) or is_reference(spec)

@@ -3,22 +3,20 @@
 import asyncio
 import json
 import logging
-import os
 import time
 from dataclasses import replace
 from typing import Any
 
-from debate.models import faults, wordings
+from debate.models import faults, quoting, wordings
+from debate.models.apis import WIRES
 from debate.models.chat import Fault, Reply, Request, Stop, Transient
 from debate.models.completions import Completions
 from debate.models.connections import Connection
 from debate.models.messages import Messages
 from debate.models.providers import Endpoint
-from debate.models.responses import Responses
 from debate.models.server_error import ServerError
 from debate.models.wire import DONE, InnerError, Wire, event_data, parse_event
 
-WIRES: dict[str, type[Wire]] = {"chat": Completions, "responses": Responses, "messages": Messages}
 # A server that has answered before may refuse connections for this long, as it does during a restart.
 RESTART_SECONDS = 10
 NO_SUCH_PATH = (404, 405, 501)
@@ -115,9 +113,8 @@ class Server:
     def adapt_to(self, error: Exception, connection: Connection, request: Request) -> tuple[str, Endpoint]:
         """Changes the address or the endpoint if an unbilled refusal shows what would work, and returns both."""
         refusal = connection.refusal(error)
-        status, words = (
-            (refusal.status, ServerError.of(refusal.status, refusal.body, request).words) if refusal else (0, "")
-        )
+        status = refusal.status if refusal else 0
+        words = ServerError.of(self.endpoint, status, refusal.body, request).words if refusal else ""
         if connection.is_unconnected(error) and not self.reached and self.url == self.endpoint.row.url:
             self.url = self.endpoint.row.other_url or self.url
         if status == 400 and wordings.OTHER_CAP.search(words):
@@ -151,25 +148,18 @@ class Server:
         if isinstance(error, json.JSONDecodeError | UnicodeError):
             return Transient("the reply is garbled", billed=True)
         if isinstance(error, MISSHAPEN):  # The JSON is valid but has another shape, so a retry would only cost more.
-            return Stop(f"{self.url} does not follow the {self.endpoint.api} protocol ({error!s:.200}).", billed=True)
+            said = self.quote(str(error))
+            return Stop(f"{self.url} does not follow the {self.endpoint.api} protocol ({said}).", billed=True)
         return Transient("the connection broke", billed=True)
 
     def interpret(
         self, status: int | None, body: object, request: Request | None, headers: Any = None, after_output: bool = False
     ) -> Fault | Reply:
-        return faults.interpret(self.endpoint, status, self.without_key(body), headers or {}, request, after_output)
+        return faults.interpret(self.endpoint, status, body, headers or {}, request, after_output)
 
-    def without_key(self, body: object) -> object:
-        """Hides the API key in an error's body, because servers quote a key that they refuse.
-
-        A key of up to five characters is a placeholder and not a secret, so it is left as it is.
-        """
-        if isinstance(body, dict):
-            return {name: self.without_key(value) for name, value in body.items()}
-        if isinstance(body, list):
-            return list(map(self.without_key, body))
-        key = os.environ.get(self.endpoint.key_env or "", "").strip()
-        return body.replace(key, "[key]") if isinstance(body, str) and len(key) > 5 else body
+    def quote(self, text: str) -> str:
+        """Returns a text that came from this server in the form in which it may be printed and stored."""
+        return quoting.quote(text, self.endpoint.key_env)
 
     async def close(self) -> None:
         for connection in self.connections.values():

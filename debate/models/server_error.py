@@ -9,9 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from debate.models import quoting
+from debate.models.apis import WIRES
 from debate.models.chat import Request
+from debate.models.providers import Endpoint
 
-SHOWN_LENGTH = 300
 READ_LENGTH = 4000
 MOST_LAYERS = 6
 # A shorter line that the model wrote could also occur by chance in the server's own sentence.
@@ -51,12 +53,15 @@ class ServerError:
     """The error's types and codes, in lower case."""
     param: str
     said: str
-    """The error's message on one line, for the user to read."""
+    """The error's message on one line and with secrets masked. Only this may be printed or stored."""
     words: str
     """The error's message without links and without anything that it quotes. Only this is searched for wordings."""
+    is_page: bool
+    sent: dict[str, Any]
+    """The body of the request that was refused. It is empty if the request was no model call."""
 
     @classmethod
-    def of(cls, status: int | None, body: object, request: Request | None) -> "ServerError":
+    def of(cls, endpoint: Endpoint, status: int | None, body: object, request: Request | None) -> "ServerError":
         written = lines_by_the_model(request)
         layers = list(layers_of(body, written, is_servers_fault=(status or 0) >= 500))
         fields = [layer for layer in layers if isinstance(layer, dict)]
@@ -66,14 +71,30 @@ class ServerError:
             status=status or status_within(fields, labels),
             labels=labels,
             param=next(filter(None, map(param_of, reversed(fields))), ""),
-            said=" ".join((message or str(body)).split())[:SHOWN_LENGTH],
-            words=own_words(message, written),
+            said=quoting.quote(message or str(body), endpoint.key_env),
+            words=own_words(message[:READ_LENGTH], written),
+            is_page=quoting.is_page(message),
+            sent=WIRES[endpoint.api](endpoint, request).body(streamed=True) if request else {},
         )
 
     @property
     def opening(self) -> str:
         """Returns the words before the first colon or bracket, which is where a server would begin to quote."""
         return re.split(r"[:=\[{(\n]", self.words)[0]
+
+    def was_sent(self, setting: str) -> bool:
+        """Says whether the request had a field, at any depth, whose name holds these words."""
+        name = re.sub(r"[ -]", "_", setting.lower())
+        return any(name in field for field in field_names(self.sent))
+
+
+def field_names(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for each in value:
+            yield from field_names(each)
 
 
 def layers_of(error: Any, written: list[str], is_servers_fault: bool) -> Iterator[Any]:
@@ -88,7 +109,7 @@ def layers_of(error: Any, written: list[str], is_servers_fault: bool) -> Iterato
         yield error
         wrapped = wrapped_in(error) if isinstance(error, dict) else None
         is_servers_fault |= isinstance(error, dict) and (status_within([error], frozenset()) or 0) >= 500
-        error = wrapped or (None if is_servers_fault else error_in_text(message_of(error), written))
+        error = wrapped or (None if is_servers_fault else error_in_text(message_of(error)[:READ_LENGTH], written))
 
 
 def wrapped_in(error: dict[str, Any]) -> Any:
@@ -117,7 +138,7 @@ def error_in_text(message: str, written: list[str]) -> dict[str, Any] | None:
 
 def message_of(error: Any) -> str:
     texts = map(error.get, ("message", "msg", "error", "detail")) if isinstance(error, dict) else [error]
-    return next((text for text in texts if text and isinstance(text, str)), "")[:READ_LENGTH]
+    return next((text for text in texts if text and isinstance(text, str)), "")
 
 
 def labels_in(fields: Any) -> Iterator[str]:

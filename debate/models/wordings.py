@@ -51,6 +51,9 @@ TWO_SIZES = re.compile(r"\d{3}.* tokens.*context.*\d{3}|context.*\d{3}.*\d{3,} t
 NO_ROOM_LEFT = words(r"max tokens must be at least 1, got (?:-\d|0)")
 # Under a 5xx status, only this wording is accepted as an overflow.
 PLAIN_OVERFLOW = words(r"exceeds? .{0,30}context (?:size|length|window)|context (?:size|length|window).{0,20} exceeded")
+# An overflow in these words may be that of a context which several calls share, unless it speaks of this request.
+CONTEXT_FULL = words(r"context size.{0,20} exceeded")
+THIS_REQUEST = words(r"\b(?:request|prompt|input|messages|conversation)\b|\d tokens")
 WINDOW = words(r"(?:context(?: length| window| size| limit)?|model len|n ctx)[^\d.:]{1,12}(\d{3,})|(?:>|<=) (\d{3,})")
 CAP = words(
     r"max ?(?:completion |output ?|new )?tokens|budget tokens|(?:output|completion) (?:tokens? )?(?:limit|cap)\b"
@@ -78,10 +81,14 @@ NO_FUNCTIONS = words(
 NO_FORCED_CALL = words(r"(?:tool choice|forced tool)(?! is required)")
 NO_IMAGES = words(r"^(?=.*image).*(?:not support|only supported|multimodal|no endpoints)")
 NO_TOOL_RESULT = words(r"no tool (?:output|result)|without .?tool result|must be followed by tool messages")
-SETTING = words(
+UNKNOWN_FIELD = words(
     r"(?:unsupported|unknown|unrecogni[sz]ed|unexpected) (?:request )?(?:parameter|field|argument|name|keyword)"
-    r"|temperature|top [pk]\b|effort|logprobs|response format|json schema|output config|tool choice|stream options"
-    r"|service tier|cache control|prompt cache|workspace id|(?:not support|adaptive) thinking|thinking\.type"
+    r"|workspace id"
+)
+# Each match is a part of the name of the request's field, so that it can be looked for among those that were sent.
+SETTING = words(
+    r"temperature|top [pk]\b|effort|logprobs|response format|json schema|output config|tool choice|stream options"
+    r"|service tier|cache control|prompt cache|(?<=not support )thinking|(?<=adaptive )thinking|thinking(?=\.type)"
 )
 # This matches a parameter that is a place in the conversation, and not a setting of the request.
 IN_CONVERSATION = re.compile(r"(?:messages|input|prompt|contents)(?:$|[.\[])")

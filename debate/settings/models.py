@@ -87,7 +87,7 @@ class NamedModel(ModelSettings):
     base_url: str | None = None
     """The model's endpoint. It is sent only the key in `key_env`."""
     key_env: str | None = None
-    """The environment variable that holds its key."""
+    """The name of the environment variable that holds its key."""
     direct: bool | None = None
     vision: bool | None = None
     grid_format: GridFormat | None = None

@@ -259,6 +259,19 @@ def test_a_real_llama_server(small, program, gguf, monkeypatch):
         assert small.run(max_tokens=8, rounds=1, **settings).turns["overlong"] == 2
 
 
+def test_a_real_llama_server_with_its_default_slots_answers_what_fits_alone(small, program, gguf, monkeypatch):
+    window, log = 256, []
+    with llama_server(program("llama-server"), gguf, None, "-c", window, on_line=log.append) as url:
+        monkeypatch.setenv("LLAMACPP_BASE_URL", url)
+        settings = {"model": "llamacpp/smollm2", "max_tokens": 4, "agents": 3, "rounds": 1}
+        result = small.run(**settings)
+        assert result.tokens["prompt"] > window and any("Context size has been exceeded" in line for line in log)
+        assert result.complete and (result.turns["overlong"], result.calls["sent"]) == (0, 3)
+        small.data.write_text(json.dumps({"t0": SMALL | {"train": [{"input": [[1] * 20] * 20, "output": [[1]]}]}}))
+        too_long = small.run(**settings)
+        assert (too_long.turns["overlong"], too_long.calls["retried"]) == (3, 0)
+
+
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 def test_a_real_llama_server_speaks_each_api_and_takes_a_tool_step(small, program, gguf, monkeypatch, api):
     template = Path(__file__).with_name("tool_template.jinja")

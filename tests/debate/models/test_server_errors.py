@@ -1,6 +1,7 @@
 """An error is classified by its structure before its words, and never by text that a model wrote."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from helpers import given, in_turn, right
@@ -25,7 +26,7 @@ from debate.models.faults import interpret
 from debate.models.providers import Endpoint
 
 ENDPOINT = Endpoint("vllm", "big-thinking-1", "http://127.0.0.1:1/v1", None)
-REQUEST = Request(messages=(OPENING,), max_tokens=2000, params={"min_p": 0.1})
+REQUEST = Request(messages=(OPENING,), max_tokens=2000, temperature=0.5, params={"min_p": 0.1, "stop": "."})
 ALARMING = [
     "length = np.maximum(*np.shape(train[0]['input']))",
     "# the prompt is too long: 9000 tokens > 1000 maximum",
@@ -152,6 +153,54 @@ def test_a_filters_error_is_a_refused_reply(status, said, fields):
 def test_each_error_has_its_kind(status, said, fields, kind, words):
     fault = outcome(status, said, **fields)
     assert type(fault) is kind and words in str(fault)
+
+
+TOO_LONG = "This model's maximum context length is 4096 tokens, and the prompt has 5000 tokens."
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+@pytest.mark.parametrize(
+    "param", ["input_tokens", "input_text", "prompt_token_ids", "context", "content", "text", "top_p", "messages[2]"]
+)
+def test_a_param_that_we_did_not_send_is_not_blamed(api, param):
+    def kind(said):
+        body = {"error": {"message": said, "param": param}}
+        return type(interpret(replace(ENDPOINT, api=api), 400, body, {}, REQUEST))
+
+    assert (kind(TOO_LONG), kind("Something is odd.")) == (Overlong, Rejected)
+
+
+@pytest.mark.parametrize(
+    ("said", "fields", "setting"),
+    [
+        ("Odd.", {"param": "temperature"}, {"temperature": 2}),
+        ("Odd.", {"param": "logit_bias.17"}, {"params": {"logit_bias": {"17": 1}}}),
+        ("Odd.", {"param": "reasoning.effort"}, {"reasoning_effort": "low"}),
+        ("Odd.", {"param": "max_output_tokens"}, {"max_tokens": 9}),
+        ("For this model `temperature` is deprecated.", {}, {"temperature": 2}),
+        ("That effort is too high.", {}, {"reasoning_effort": "max"}),
+        ("max_tokens is above the limit", {}, {"max_tokens": 9}),
+    ],
+)
+def test_a_setting_is_blamed_only_if_it_was_sent(said, fields, setting):
+    assert type(outcome(400, said, Request(messages=(OPENING,), **setting), **fields)) is Misconfigured
+    assert type(outcome(400, said, Request(messages=(OPENING,)), **fields)) is Rejected
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "fields", "may_be_crowded"),
+    [
+        (500, "Context size has been exceeded.", {"type": "server_error"}, True),
+        (None, "Context size has been exceeded.", {"code": 500}, True),
+        (400, "Context size has been exceeded.", {}, True),
+        (502, "The context window was exceeded", {}, True),
+        (400, "request (632 tokens) exceeds the available context size", {"type": "exceed_context_size_error"}, False),
+        (500, "the request exceeds the available context size", {}, False),
+        (400, TOO_LONG, {}, False),
+    ],
+)
+def test_an_overflow_that_says_nothing_of_the_request_may_be_due_to_others(status, said, fields, may_be_crowded):
+    assert outcome(status, said, **fields).may_be_crowded is may_be_crowded
 
 
 def test_a_budget_held_by_calls_in_flight_is_waited_for():
