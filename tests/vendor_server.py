@@ -63,7 +63,7 @@ def message(said):
         blocks.append({"type": "text", "text": said.text})
     if said.code:
         blocks.append({"type": "tool_use", "id": "c1", "name": "python", "input": {"code": said.code}})
-    usage = {"input_tokens": 600, "cache_read_input_tokens": 400, "output_tokens": 100}
+    usage = {"input_tokens": 600, "cache_read_input_tokens": 400, "output_tokens": 100, "speed": said.tier}
     reason = "max_tokens" if said.cut_off else "tool_use" if said.code else "end_turn"
     return {"type": "message", "content": blocks, "stop_reason": reason, "usage": usage}
 

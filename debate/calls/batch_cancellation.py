@@ -7,7 +7,6 @@ from debate.calls.batch_results import BatchCollector
 from debate.calls.batch_sender import FIRST_POLL
 from debate.models.chat import Reply, Stop
 from debate.models.queues import queue_of
-from debate.models.server import Server
 from debate.store.batch_records import Batches, BatchRecord
 from debate.store.store import Store
 
@@ -40,7 +39,7 @@ async def cancel(collector: BatchCollector, batch: BatchRecord, forget: bool) ->
             state, outcomes, trouble = await collector.check(collector.batches.named(batch.name))
             kept += sum(isinstance(each, Reply) and each.ending != "failed" for each in outcomes.values())
             if not (outcomes or trouble):
-                is_asked = is_asked or await ask_to_cancel(server, collector.batches.named(batch.name))
+                is_asked = is_asked or await ask_to_cancel(collector, collector.batches.named(batch.name))
                 logging.getLogger("debate").warning(f"Waiting for a batch to end: {state}.")
                 await asyncio.sleep(pause)
                 pause = min(LONGEST_POLL, 2 * pause)
@@ -59,16 +58,19 @@ async def cancel(collector: BatchCollector, batch: BatchRecord, forget: bool) ->
     return kept
 
 
-async def ask_to_cancel(server: Server, batch: BatchRecord) -> bool:
+async def ask_to_cancel(collector: BatchCollector, batch: BatchRecord) -> bool:
     """Asks the provider to cancel a batch, and returns whether it did ask.
 
     A batch that was identified only by its size and age may be someone else's, so it is not cancelled.
     """
     if not batch.remote or batch.guessed:
         return False
+    server = collector.server(batch.endpoint)
     try:
         await queue_of(server).cancel(batch.remote)
     except server.errors as error:
+        if collector.is_still_to_appear(batch, error):
+            return False
         if getattr(error, "status_code", None) not in (400, 409):  # These statuses mean that the batch has just ended.
             raise
     return True

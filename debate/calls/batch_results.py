@@ -20,7 +20,7 @@ from debate.store.database import OWNERS, is_held
 from debate.store.ledger import Ledger
 from debate.store.store import Damaged, Store
 
-# A batch whose submission was interrupted may take this long to appear in the provider's list.
+# A provider may take this long to list a new batch, or to know its id.
 SECONDS_TO_APPEAR = 30
 SECONDS_BEFORE_READING_AGAIN = (0.5, 1.0, 2.0, 4.0)
 Outcomes = dict[str, Reply | Fault]
@@ -57,11 +57,20 @@ class BatchCollector:
         self.servers: dict[Endpoint, Server] = {}
         self.foreign: defaultdict[str, set[str]] = defaultdict(set)
         """For each batch, the provider's ids that were guessed for it and proved to be other batches."""
+        self.accepted: dict[str, float] = {}
+        """When each batch of this command was accepted. After a long upload, that is well after it was recorded."""
 
     def server(self, endpoint: Endpoint) -> Server:
         if endpoint not in self.servers:
             self.servers[endpoint] = Server(endpoint, self.timeout)
         return self.servers[endpoint]
+
+    def is_young(self, batch: BatchRecord) -> bool:
+        return time.time() - self.accepted.get(batch.name, batch.created) <= SECONDS_TO_APPEAR
+
+    def is_still_to_appear(self, batch: BatchRecord, error: Exception) -> bool:
+        """Says whether the error only means that the provider does not know a new batch yet."""
+        return getattr(error, "status_code", None) == 404 and self.is_young(batch)
 
     async def located(self, batch: BatchRecord) -> BatchRecord:
         """Returns the batch with its provider's id, and searches for that id if the submitter never received it.
@@ -75,7 +84,7 @@ class BatchCollector:
         remote = await queue_of(self.server(batch.endpoint)).find(batch.name, batch.size, batch.created, others)
         guessed = batch.endpoint.api == "messages"
         self.batches.identify(batch, remote, guessed)
-        if remote is None and time.time() - batch.created > SECONDS_TO_APPEAR:
+        if remote is None and not self.is_young(batch):
             raise NeverSubmitted
         return batch._replace(remote=remote, guessed=guessed)
 
@@ -106,6 +115,10 @@ class BatchCollector:
             return BatchReport("never submitted", self.release(batch, Transient("a batch never reached its provider")))
         except MISSHAPEN:
             return BatchReport("its state is unknown", {}, f"what {server.url} says of it is not the state of a batch")
+        except server.errors as error:
+            if not self.is_still_to_appear(batch, error):
+                raise
+            return BatchReport("not yet listed by its provider", {})
         state = f"{batch.remote} is {progress.state}, {progress.done:,} of {batch.size:,} done"
         if not progress.ended:
             return BatchReport(state, {})

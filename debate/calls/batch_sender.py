@@ -177,6 +177,7 @@ class Batcher:
                 await self.brake.pause(getattr(fault, "wait", 0) or FIRST_POLL)
             return
         self.batches.identify(batch, remote)
+        self.collector.accepted[batch.name] = time.time()
         log.warning(f"Submitted {batch.size:,} call(s) to {server.endpoint.provider} as {remote}.")
 
     async def follow(self, poll_first: bool) -> None:

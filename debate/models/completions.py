@@ -83,6 +83,8 @@ class CompletionUsage(wire.Charged):
     num_cached_tokens: int | None = None
     cached_tokens: int | None = None
     prompt_token_details: wire.TokenDetails | None = None
+    speed: Any = None
+    """A gateway passes this on from Anthropic."""
 
     def usage(self) -> Usage:
         read, written = (
@@ -103,6 +105,7 @@ class CompletionUsage(wire.Charged):
             cache_write=read.cache_write_tokens or 0,
             reasoning=written.reasoning_tokens or (hidden if shown else 0),
             cost_usd=self.charge(),
+            tier="fast" if self.speed == "fast" else "",
         )
 
 
@@ -242,7 +245,7 @@ class Completions:
             calls=self.function_calls(),
             echo=self.echo(thinking, self.endpoint.row.reasoning_field) if self.calls else "",
         )
-        usage = usage.model_copy(update={"tier": self.endpoint.tier_billed(self.tier, self.request)})
+        usage = usage.model_copy(update={"tier": usage.tier or self.endpoint.tier_billed(self.tier, self.request)})
         arguments = "".join(call.arguments for call in reply.calls)
         return wire.finished(self.request, reply, self.ending(usage), arguments, usage)
 

@@ -29,6 +29,7 @@ class MessageUsage(BaseModel):
     cache_read_input_tokens: int = 0
     cache_creation_input_tokens: int = 0
     output_tokens_details: dict[str, int | None] = {}
+    speed: str | None = None
 
 
 class Messages:
@@ -115,6 +116,7 @@ class Messages:
             cached=counts.cache_read_input_tokens,
             cache_write=counts.cache_creation_input_tokens,
             reasoning=counts.output_tokens_details.get("thinking_tokens") or 0,
+            tier="fast" if (counts.speed or self.request.params.get("speed")) == "fast" else "",
         )
         ending = ENDINGS.get(self.stop_reason or "", "cut_off")
         return wire.finished(self.request, reply, ending, "".join(call.arguments for call in calls), usage)

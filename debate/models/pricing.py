@@ -8,7 +8,9 @@ from functools import lru_cache
 from debate.models.chat import Usage
 
 CACHE_WRITE_FACTOR = 1.25
-TIER_FACTORS = {"batch": 0.5, "flex": 0.5, "priority": 2.0, "ultrafast": 3.0}
+TIER_FACTORS = {"batch": 0.5, "flex": 0.5, "priority": 2.0, "fast": 2.0, "ultrafast": 3.0}
+# The price table lists every other tier under `service_tier`.
+TIER_CONTEXTS = {"batch": "processing", "fast": "speed"}
 
 
 def at_price(usage: Usage, price: Sequence[float]) -> float:
@@ -58,7 +60,7 @@ def listed(
     tokens = genai_prices.Usage(
         input_tokens=prompt, cache_read_tokens=reads, cache_write_tokens=writes, output_tokens=completion
     )
-    context = {"processing": tier} if tier == "batch" else {"service_tier": tier} if tier else None
+    context = {TIER_CONTEXTS.get(tier, "service_tier"): tier} if tier else None
     try:
         price = genai_prices.calc_price(
             tokens, name, provider_id=provider, genai_request_timestamp=when, price_context=context

@@ -12,7 +12,7 @@ from debate.settings.models import ModelSettings
 CALLS = (Feature.TOOL, Feature.FUNCTIONS)
 WITH_A_QUEUE = ("openai", "anthropic")
 # If --param sets anything else, the command is taken to be written for Chat Completions.
-MESSAGES_PARAMS = {"thinking", "output_config", "stop_sequences", "cache_control", "inference_geo"}
+MESSAGES_PARAMS = {"thinking", "output_config", "stop_sequences", "cache_control", "inference_geo", "speed"}
 THINKING_OFF = ("disabled", "between_tools")
 
 

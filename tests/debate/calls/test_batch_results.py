@@ -125,6 +125,7 @@ def test_a_batch_that_another_store_collected_is_closed_by_the_merge(vendor, mon
     vendor.server.holds = False
     vendor.run(options={"out": vendor.folder / "other"}, model=model, **PRICED)
     if forgotten:
+        monkeypatch.setattr("debate.calls.batch_results.SECONDS_TO_APPEAR", 0)
         monkeypatch.setattr(VendorHandler, "do_GET", lambda handler: handler.respond(Raw(404, {})))
         vendor.command("cancel --forget")
     vendor.command("merge other")

@@ -1,6 +1,7 @@
 """--batch, through the vendors' SDKs."""
 
 import asyncio
+import re
 import subprocess
 import sys
 import threading
@@ -8,7 +9,7 @@ import threading
 import pytest
 from helpers import MIRROR, given, numbered, right
 from scripted_server import Raw
-from vendor_server import Batch, Said
+from vendor_server import Batch, Said, VendorHandler
 
 from debate.calls.batch_cancellation import cancel_batches
 from debate.models.queues import AnthropicQueue, OpenAIQueue
@@ -182,6 +183,7 @@ def test_a_batch_that_is_not_found_is_dropped_only_on_request(vendor, monkeypatc
     vendor.server.holds = True
     vendor.run(options=BATCH | {"wait": False}, model=GPT)
     monkeypatch.setattr("vendor_server.VendorHandler.do_GET", lambda handler: handler.respond(Raw(404, {})))
+    monkeypatch.setattr("debate.calls.batch_results.SECONDS_TO_APPEAR", 0)
     assert vendor.command("cancel").refused("--forget") and "1 batch" in vendor.command("cancel --forget").out
 
 
@@ -215,3 +217,46 @@ def test_a_results_file_that_is_denied_is_not_blamed_on_the_key(vendor, model, m
     vendor.server.on_download = lambda _: Raw(403, {})
     stopped = vendor.run(options=BATCH, model=model, rounds=1).stopped
     assert "results file" in stopped and "key" not in stopped and vendor.server.sizes == [2]
+
+
+def answer_404_at_first(monkeypatch, method, times):
+    """Has the provider know no batch for the first requests of this kind. Returns the paths that it refused."""
+    usual, refused = getattr(VendorHandler, method), []
+
+    def answer(handler):
+        if len(refused) < times and re.search(r"batch\d", handler.path):
+            handler.rfile.read(int(handler.headers.get("content-length", 0)))
+            refused.append(handler.path)
+            return handler.respond(Raw(404, {"error": {"type": "not_found_error", "message": "Not found"}}))
+        return usual(handler)
+
+    monkeypatch.setattr(VendorHandler, method, answer)
+    return refused
+
+
+@both
+def test_a_new_batch_that_is_not_known_yet_is_waited_for(vendor, monkeypatch, model):
+    refused = answer_404_at_first(monkeypatch, "do_GET", 3)
+    done = vendor.debate(f"--model {model} --direct --rounds 1 --batch --json")
+    assert (done.json["score"], vendor.server.sizes, len(refused)) == (1, [2], 3) and "--forget" not in done.err
+
+
+@pytest.mark.parametrize("method", ["do_GET", "do_POST"])
+def test_a_new_batch_that_is_not_known_yet_is_cancelled_and_not_forgotten(vendor, monkeypatch, method):
+    vendor.server.holds = True
+    vendor.run(options=BATCH | {"wait": False}, model=CLAUDE)
+    answer_404_at_first(monkeypatch, method, 1)
+    assert "1 finished" in vendor.command("cancel --forget").out and vendor.server.batches["batch0"].cancelled
+
+
+def test_an_older_batch_that_is_not_known_stops_the_run(vendor, monkeypatch):
+    monkeypatch.setattr("debate.calls.batch_results.SECONDS_TO_APPEAR", 0)
+    answer_404_at_first(monkeypatch, "do_GET", 1)
+    assert "does not know the batch" in vendor.run(options=BATCH, model=CLAUDE).stopped
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_results_come_from_the_gateway_whatever_address_the_batch_names(vendor, server, monkeypatch, is_named):
+    upstream, shown = f"{server.url}/messages/batches/batch0/results" if is_named else None, Batch.for_anthropic
+    monkeypatch.setattr(Batch, "for_anthropic", lambda batch, url: shown(batch, url) | {"results_url": upstream})
+    assert vendor.run(options=BATCH, model=CLAUDE, rounds=1).score == 1

@@ -123,3 +123,22 @@ def test_check_makes_one_call_and_names_what_does_not_work(vendor, monkeypatch):
     assert done.status == 1 and "NOT SHOWN" in done.out
     vendor.server.script = lambda _: Raw(401, {"error": {"message": "Wrong key."}})
     assert vendor.command(f"check --model {GPT}").refused("OPENAI_API_KEY")
+
+
+@pytest.mark.parametrize("price", [None, (4, 20, 0.2)])
+@pytest.mark.parametrize(
+    ("asked_for", "billed", "factor"),
+    [("fast", "fast", 2), ("fast", "standard", 1), ("fast", None, 2), (None, "fast", 2)],
+)
+def test_a_fast_reply_costs_double(vendor, price, asked_for, billed, factor):
+    settings = {"model": "anthropic/claude-opus-5-5", "agents": 1, "rounds": 1, "price": price}
+    param = {"speed": asked_for} if asked_for else {}
+    result = vendor.run(lambda asked: Said(right(asked), tier=billed), param=param, **settings)
+    assert result.cost_usd == pytest.approx(factor * (600 * 4 + 400 * 0.2 + 100 * 20) / 1e6)
+    assert vendor.server.paths == ["/v1/messages"]
+
+
+def test_the_cap_books_a_fast_call_at_double(vendor):
+    settings = {"model": "anthropic/claude-opus-5-5", "agents": 1, "rounds": 1, "price": (0, 100), "max_tokens": 1000}
+    assert not vendor.run(options={"max_cost": 0.15}, param={"speed": "fast"}, **settings).complete
+    assert vendor.run(options={"max_cost": 0.15}, **settings).complete and len(vendor.server.asked) == 1
