@@ -69,7 +69,7 @@ def export_run(folder: Path, id: str, form: str, to: Path, pool: Pool | None, in
         out(f"Wrote {WRITERS[form](store, run, to)}{'' if complete else ' (the run is incomplete)'}")
 
 
-def import_runs(folder: Path, path: Path, data: str, as_json: bool) -> None:
+def import_runs(folder: Path, path: Path, data: str, as_json: bool, unconfined: bool) -> None:
     if bundle.is_bundle(path):
         ids = merge(folder, [path])
         with Store(folder) as store:
@@ -77,7 +77,7 @@ def import_runs(folder: Path, path: Path, data: str, as_json: bool) -> None:
     else:
         everything = study.read_folders(path, data)
         with Store(folder, create=True) as store:
-            asyncio.run(study.import_all(store, everything))
+            asyncio.run(study.import_all(store, everything, unconfined))
             results = [keep_result(store, store.run(each.run.id)) for each in everything]
     if as_json:
         print_json(results)

@@ -165,16 +165,17 @@ def export(ids: tuple[str, ...], form: str, to: Path, pool: Pool | None, include
 @click.option(
     "--data", default=DEFAULT_SOURCE, metavar="SOURCE", show_default=True, help="Where to find the study's tasks."
 )
+@click.option("--unconfined", is_flag=True, help="Run the study's programs even if this system cannot confine them.")
 @out_option
 @json_option
-def import_study(path: Path, data: str, out: Path, as_json: bool) -> None:
+def import_study(path: Path, data: str, unconfined: bool, out: Path, as_json: bool) -> None:
     """Import the original study's folders, or a bundle, as runs.
 
     PATH is one of the study's folders, a folder that holds several, or a bundle.
     """
     from debate.cli.exchange_commands import import_runs
 
-    import_runs(out, path, data, as_json)
+    import_runs(out, path, data, as_json, unconfined)
 
 
 @click.command()

@@ -158,10 +158,10 @@ def shows_another_grid(prompt: str, test_input: Grid) -> bool:
     return has_lists and str(test_input).replace(" ", "") not in shown
 
 
-async def import_all(store: Store, studies: Sequence[Study]) -> None:
+async def import_all(store: Store, studies: Sequence[Study], unconfined: bool) -> None:
     with ExitStack() as stack:
         needs_sandbox = not all(study.run.settings.direct for study in studies)
-        executor = stack.enter_context(closing(Executor(store, Limits()))) if needs_sandbox else None
+        executor = stack.enter_context(closing(Executor(store, Limits(), unconfined))) if needs_sandbox else None
         for study in studies:
             run, tasks = study.run, {task.id: task for task in study.tasks}
             layers = executor.sandbox().layers if executor and not run.settings.direct else []
