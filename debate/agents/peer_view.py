@@ -92,10 +92,15 @@ def with_view_note(turn: Turn, to_author: View, prompts: Prompts) -> str:
 def prose_of(text: str) -> str:
     """Returns the text without its code and grids."""
     text = ANSWER_PARTS.sub("", text)
+    kept_backwards: list[str] = []
+    position = len(text)
     for span in reversed(grid_spans(text, words=True)):
         if span.listed or span.rows > 1:
-            text = text[: span.start] + text[span.end :]
-    return text.strip()
+            kept_backwards += reversed(text[span.end : position])
+            if span.end > position:  # A row's remark holds a list. Stored prompts lack this much after it too.
+                del kept_backwards[position - span.end :]
+            position = span.start
+    return (text[:position] + "".join(reversed(kept_backwards))).strip()
 
 
 def with_grids_in(answer: Answer, view: View) -> Answer:
@@ -139,14 +144,16 @@ def renamed(program: str, tree: ast.Module, old: str, new: str) -> str:
     return b"".join(lines).decode()
 
 
-def uses_of(name: str, node: ast.AST) -> Iterator[ast.Name]:
+def uses_of(name: str, tree: ast.AST) -> Iterator[ast.Name]:
     """Yields the uses of a name, except inside a function whose parameter or inner function shadows it."""
-    children = list(ast.iter_child_nodes(node))
-    if isinstance(node, ast.Name) and node.id == name:
-        yield node
-    if isinstance(node, ast.FunctionDef | ast.Lambda):
-        parameters = [each.arg for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg)]
-        if name in parameters + [each.name for each in children if isinstance(each, ast.FunctionDef)]:
-            children = [node.args]  # defaults are evaluated outside
-    for child in children:
-        yield from uses_of(name, child)
+    pending = [tree]  # A long sum is nested too deeply for recursion.
+    while pending:
+        node = pending.pop()
+        children = list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.Name) and node.id == name:
+            yield node
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            parameters = [each.arg for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg)]
+            if name in parameters + [each.name for each in children if isinstance(each, ast.FunctionDef)]:
+                children = [node.args]  # defaults are evaluated outside
+        pending += children

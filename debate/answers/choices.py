@@ -22,8 +22,8 @@ DECIDED = re.compile(r"(?:^|[^\w\s]|\b(?:my|our|the|final|first|1st|best|top|cor
 SENTENCE_END = re.compile(r"[.!?;]\s|\n")
 # A ranking ends at the first word that is not one of these.
 NUMBERS = re.compile(r"(?:[\W_]|\d|candidates?|option|number|boxed|choice|place|and|then|first|second|best|is)*", re.I)
-LIST_ITEM = re.compile(r"(?:^|(?<=\s))[1-9][.)] +\W*(?:candidate\W*)?(\d+)", re.I)
-ASIDE = re.compile(r"\([^()]*[a-z]{3}[^()]*\)|\b\d(?:st|nd|rd|th)\b", re.I)
+LIST_ITEM = re.compile(r"(?:^|(?<=\s))[1-9][.)] \W*+(?:candidate\W*+)?(\d+)", re.I)
+ASIDE = re.compile(r"\((?=[^()]*?[a-z]{3})[^()]*+\)|\b\d(?:st|nd|rd|th)\b", re.I)
 DENIAL = re.compile(r"\b(?:not|wrong|incorrect|fails?)\b|n't", re.I)
 SHORT_REPLY = 40
 NEARBY = 200

@@ -16,7 +16,9 @@ from debate.models.chat import storable
 from debate.store.store import Store
 from sandbox import CellOutcome, Interpreter, Limits
 
-FENCED_CELL = re.compile(r"^[ \t]*```[ \t]*(python3?|py|tool_code)?[ \t]*(run)?[ \t]*\r?\n(.*?)```", re.S | re.M | re.I)
+FENCED_CELL = re.compile(
+    r"^[ \t]*```[ \t]*+(python3?|py|tool_code)?[ \t]*+(run)?[ \t]*\r?\n(.*?)```", re.S | re.M | re.I
+)
 
 
 class Threads:

@@ -4,12 +4,13 @@ import ast
 import re
 import textwrap
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 
 from debate.answers.parsed import ParsedAnswer, without_thinking
 
 ENTRIES = ("solve", "transform", "solver")
-DEFINES_ANSWER = re.compile(rf"^\s*def (?:{'|'.join(ENTRIES)})\b", re.M)
+DEFINES_ANSWER = re.compile(rf"^[^\S\n]*def (?:{'|'.join(ENTRIES)})\b", re.M)
 MAX_PROGRAM = 100_000
 FENCED = re.compile(r"(?:```|~~~)[^\n`~]{0,80}\n(.*?)(^[ \t]*(?:```|~~~)|```[ \t]*$|\Z)", re.S | re.M)
 TAG = re.compile(r"</?(?:answer|code)>")
@@ -71,10 +72,8 @@ def parse(source: str) -> ast.Module | None:
 
 def without_demonstration(source: str, tree: ast.Module, entry: str) -> str:
     """Removes the lines at the end that try the function out, since they often use names that are never defined."""
-    reaching = {entry}
     definitions = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    while callers := {node.name for node in definitions if called_by(node) & reaching} - reaching:
-        reaching |= callers
+    reaching = with_its_callers(entry, definitions)
     closing = [node for node in tree.body if definitions and node.lineno > definitions[-1].lineno]
     if not any(called_by(node) & reaching for node in closing):
         return source
@@ -86,6 +85,19 @@ def without_demonstration(source: str, tree: ast.Module, entry: str) -> str:
         else:
             lines[node.lineno - 1 : node.end_lineno] = [""] * len(lines[node.lineno - 1 : node.end_lineno])
     return "\n".join(lines).rstrip()
+
+
+def with_its_callers(entry: str, definitions: list[ast.FunctionDef | ast.ClassDef]) -> set[str]:
+    """Returns `entry`, and the names of the definitions that call it directly or through others."""
+    callers = defaultdict(list)
+    for node in definitions:
+        for name in called_by(node):
+            callers[name].append(node.name)
+    reaching, pending = set(), [entry]
+    while pending:
+        reaching.add(name := pending.pop())
+        pending += callers.pop(name, [])
+    return reaching
 
 
 def called_by(node: ast.stmt) -> set[str]:
@@ -104,7 +116,8 @@ def with_helpers(source: str, others: list[str]) -> str:
         lines = other.split("\n")
         for node in tree.body if (tree := parse(other)) else []:
             first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
-            providers |= {name: [*providers[name], len(offered)] for name in filled_by(node) & providers.keys()}
+            for name in filled_by(node) & providers.keys():
+                providers[name].append(len(offered))
             providers |= {name: [len(offered)] for name in bound_by(node)}
             offered.append((node, "\n".join(lines[first - 1 : node.end_lineno])))
     pending = tree.body if (tree := parse(source)) else []
@@ -113,9 +126,11 @@ def with_helpers(source: str, others: list[str]) -> str:
     while pending:
         for name in (free_names(pending.pop()) - known) & providers.keys():
             known.add(name)
+            pending += [offered[index][0] for index in providers[name] if index not in taken]
             taken.update(providers[name])
-            pending += [offered[index][0] for index in providers[name]]
-    return "\n\n".join([*(offered[index][1] for index in sorted(taken)), source])
+    helpers = [offered[index][1] for index in sorted(taken)]
+    # Each statement brings its whole line, so one long line of many could be repeated thousands of times.
+    return "\n\n".join([*(helpers if sum(map(len, helpers)) <= MAX_PROGRAM else dict.fromkeys(helpers)), source])
 
 
 def filled_by(node: ast.stmt) -> set[str]:

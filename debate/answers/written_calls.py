@@ -47,7 +47,7 @@ MARKERS = [
 # The next three patterns open calls that have no marker.
 BARE_JSON = r'(?:\[\s*)?\{\s*"(?:name|tool|tool_name|tool_calls|type|id|function|action|arguments|code)"\s*:'
 BARE_PYTHON = r"^[ \t]*(?:\[|print\()?(?:functions\.|default_api\.)?python\(\s*(?:code\s*=|[\"'])"
-FENCE = r"^[ \t]*```[ \t]*(?:tool_code|tool_call|(?:python3?|py)?[ \t]*run)[ \t]*\r?\n"
+FENCE = r"^[ \t]*```[ \t]*+(?:tool_code|tool_call|(?:python3?|py)?[ \t]*run)[ \t]*\r?\n"
 # Most replies hold none of these words, so this quick search spares them the slower one.
 HINT = re.compile(r'tool|function[s=_]|<function|invoke|python[_(]|dsml|action|to=|"code|run[ \t]*\r?\n')
 OPENERS = [*(opener for opener, _ in MARKERS), BARE_JSON, BARE_PYTHON, FENCE]
@@ -73,6 +73,7 @@ BEFORE_PLAIN_CODE = re.compile(
 JSON_START = re.compile(r'(?:\[\s*)?\{\s*"')
 CODE_KEY = re.compile(r'"code\\?"\s*:')
 ANSWER_KEY = re.compile(r"""(?<!\\)"answer"\s*:|(?:parameter(?:=| name=)["']?|<arg_key>)answer\b""")
+CLOSED_LINE = re.compile(r"[)\]][ \t\r]*$", re.M)
 BEFORE_ANSWER = re.compile(r"^(?=<answer>)", re.M)
 MAX_CALLS = 200
 
@@ -191,7 +192,7 @@ def json_call(text: str, start: int) -> WrittenCall | None:
 
 def python_call(text: str, start: int) -> WrittenCall:
     """Reads a call such as `python("1 + 1")`, which ends on the first line that makes it a whole expression."""
-    ends = [closing.end() for closing in re.compile(r"[)\]][ \t\r]*$", re.M).finditer(text, start)][:MAX_CALLS]
+    ends = (closing.end() for closing in islice(CLOSED_LINE.finditer(text, start), MAX_CALLS))
     end = next((end for end in ends if expression(text[start:end].strip())), len(text))
     return WrittenCall(*with_its_fence(text, start, end), sources_in_python(text[start:end].strip()))
 

@@ -31,7 +31,9 @@ SAME_WORDS = 0.8
 # A text with fewer word pairs than this is a stock phrase, which two agents may share without copying.
 FEWEST_COPIED = 8
 NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|<answer>.*?(?:</answer>|\Z)|^[^A-Za-z\n]*$", re.S | re.M)
-CONFIDENCE = re.compile(r"[*_]*confidence[*_ ]*[:=][*_ ]*[0-9]*[.,]?[0-9]+(?: ?%| ?/ ?[0-9]+)?[*_.]*", re.I)
+CONFIDENCE = re.compile(
+    r"(?:(?<![*_])[*_]++)?confidence[*_ ]*[:=][*_ ]*[0-9]*[.,]?[0-9]+(?: ?%| ?/ ?[0-9]+)?[*_.]*", re.I
+)
 
 
 class Node(Frozen):

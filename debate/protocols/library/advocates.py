@@ -16,13 +16,11 @@ from pydantic import Field
 
 from debate import InputError, Panel, Turn
 
-# The rest of the line after a label that begins a sentence.
-CHOICE = re.compile(
-    r"(?:^|[.!] )[^\w\n\"]{0,9}(?:(?:my|the|final) )*(?:winner|choice)[*_ ]*(?::|is\b)\W*(?=(.*))", re.I | re.M
-)
+# A label that begins a sentence. `*+` never gives back what it took, which keeps long runs of marks quick to read.
+CHOICE = re.compile(r"(?:^|[.!] )[^\w\n\"]{0,9}(?:(?:my|the|final) )*(?:winner|choice)[*_ ]*(?::|is\b)\W*", re.I | re.M)
 LETTER = re.compile(
-    r"[*_ ]*(?:(?:advocate|answer|side|boxed) ?)?[*({]*([AB])[*_`\"')\]}$ ]*"
-    r"(?:[.!][*_`\"' ]*|,? ?(?:because|since)\b.*)?\s*",
+    r"[*_ ]*+(?:(?:advocate|answer|side|boxed) ?)?[*({]*+([AB])[*_`\"')\]}$ ]*+"
+    r"(?:[.!][*_`\"' ]*+|,? ?(?:because|since)\b.*+)?\s*+",
     re.I,
 )
 
@@ -89,5 +87,6 @@ def leading_camps(samples: list[Turn]) -> list[list[Turn]]:
 
 def choice_in(ruling: Turn) -> str | None:
     """Returns "A" or "B" if a finished reply's last choice, or else the whole reply, names just that advocate."""
-    letter = LETTER.fullmatch((CHOICE.findall(ruling.text) or [ruling.text])[-1])
+    *before, choice = CHOICE.split(ruling.text)
+    letter = LETTER.fullmatch(choice.partition("\n")[0] if before else choice)
     return letter[1].upper() if letter and ruling.ending == "stop" else None

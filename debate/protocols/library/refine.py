@@ -9,9 +9,12 @@ import re
 from debate import InputError, Panel, Turn
 
 TITLE = "{protocol}, up to {rounds}"
-# The rest of the line after a label that begins a sentence.
-VERDICT = re.compile(r"(?:^|[.!] )[^\w\n\"]{0,9}(?:(?:my|the|final) )*verdict[*_ ]*(?::|is\b)\W*(?=(.*))", re.I | re.M)
-APPROVAL = re.compile(r"[*_ ]*correct[*_`\"' ]*(?:[.!][*_`\"' ]*|,? ?(?:because|since)\b.*)?\s*", re.I)
+# A label that begins a sentence.
+VERDICT = re.compile(r"(?:^|[.!] )[^\w\n\"]{0,9}(?:(?:my|the|final) )*verdict[*_ ]*(?::|is\b)\W*", re.I | re.M)
+# "Correct", followed by a reason or by the end of its line.
+APPROVAL = re.compile(
+    r"[*_ ]*+correct[*_`\"' ]*+(?:,? ?(?:because|since)\b|(?:[.!][*_`\"' ]*+)?[^\S\n]*+$)", re.I | re.M
+)
 
 
 async def refine(panel: Panel) -> Turn:
@@ -32,5 +35,8 @@ async def refine(panel: Panel) -> Turn:
 
 def finds_no_fault(criticism: Turn) -> bool:
     """Says whether a finished reply has only verdicts of "correct", without a reservation, or is that one word."""
-    verdicts = VERDICT.findall(criticism.text) or [criticism.text]
-    return criticism.ending == "stop" and all(map(APPROVAL.fullmatch, verdicts))
+    text = criticism.text.rstrip()
+    starts = [label.end() for label in VERDICT.finditer(text)]
+    if criticism.ending != "stop" or (not starts and "\n" in text):
+        return False
+    return all(APPROVAL.match(text, start) for start in starts or [0])

@@ -14,11 +14,11 @@ from pydantic import Field
 from debate import InputError, Panel, Turn
 
 TITLE = "{protocol}"
-# The rest of the line after a label that begins a sentence.
-DECISION = re.compile(
-    r"(?:^|[.!] )[^\w\n\"]{0,9}(?:(?:my|the|final) )*decision[*_ ]*(?::|is\b)\W*(?=(.*))", re.I | re.M
+# A label that begins a sentence. `*+` never gives back what it took, which keeps long runs of marks quick to read.
+DECISION = re.compile(r"(?:^|[.!] )[^\w\n\"]{0,9}(?:(?:my|the|final) )*decision[*_ ]*(?::|is\b)\W*", re.I | re.M)
+STOP = re.compile(
+    r"[*_ ]*+(?:to )?stop(?: the debate)?[*_`\"' ]*+(?:[.!][*_`\"' ]*+|,? ?(?:because|since)\b.*+)?\s*+", re.I
 )
-STOP = re.compile(r"[*_ ]*(?:to )?stop(?: the debate)?[*_`\"' ]*(?:[.!][*_`\"' ]*|,? ?(?:because|since)\b.*)?\s*", re.I)
 
 
 async def two_sides(panel: Panel, *, exchanges: Annotated[int, Field(ge=1, le=100)] = 3) -> list[Turn]:
@@ -52,5 +52,6 @@ async def two_sides(panel: Panel, *, exchanges: Annotated[int, Field(ge=1, le=10
 
 def has_heard_enough(note: Turn) -> bool:
     """Says whether a finished reply's last decision, or else its last line, is "stop" without a reservation."""
-    decisions = DECISION.findall(note.text) or note.text.strip().split("\n")
-    return note.ending == "stop" and bool(STOP.fullmatch(decisions[-1]))
+    *before, rest = DECISION.split(note.text)
+    decision = rest.partition("\n")[0] if before else rest.strip().rpartition("\n")[2]
+    return note.ending == "stop" and bool(STOP.fullmatch(decision))
