@@ -25,7 +25,7 @@ from debate.answers.parsed import without_thinking
 from debate.answers.written_calls import written_calls
 from debate.graph.graph import CONFIDENCE, NOT_PROSE
 from debate.graph.operations import RELATION, STATEMENT
-from debate.models import tokens
+from debate.models import tokens, wordings
 from debate.protocols.library.advocates import choice_in
 from debate.protocols.library.refine import finds_no_fault
 from debate.protocols.library.two_sides import has_heard_enough
@@ -70,6 +70,7 @@ READERS: dict[str, tuple[Reader, list[str]]] = {
     "graph": (lambda text: CONFIDENCE.sub("", NOT_PROSE.sub("", text)), ["**Confidence**: 0.5 %\n```1\n<answer>"]),
     "operations": (lambda text: (RELATION.findall(text), STATEMENT.split(text)), ["Relation: not ent statement:"]),
     "token count": (tokens.count, ["a 1."]),
+    "error sizes": (wordings.TWO_SIZES.search, ["context 1111 2222 tokens", "1111 tokens context 2222"]),
     "terminal": (lambda text: shorten(printable(text), 100), ["a-b -- c\x1b"]),
 }
 

@@ -46,7 +46,10 @@ TOO_MUCH = words(
     r"exceed|too (?:long|large|many|big)|(?:long|great|larg|bigg)er than|maximum|overflow|not fit|must be <"
     r"|reduce the length"
 )
-TWO_SIZES = re.compile(r"\d{3}.* tokens.*context.*\d{3}|context.*\d{3}.*\d{3,} tokens", re.I)
+# Each `(?>…)` takes the first fit and tries no other, which would take minutes on a repetitive text.
+TWO_SIZES = re.compile(
+    r"^(?>.*?\d{3})(?>.*? tokens)(?>.*?context).*?\d{3}|^(?>.*?context)(?>.*?\d{3}).*?\d{3} tokens", re.I | re.M
+)
 # Without a token cap, vLLM uses what the prompt leaves of the window, and complains if that is less than 1.
 NO_ROOM_LEFT = words(r"max tokens must be at least 1, got (?:-\d|0)")
 # Under a 5xx status, only this wording is accepted as an overflow.

@@ -19,7 +19,11 @@ MANY = 200_000
 @pytest.mark.parametrize("filler", ["*", " ", "* ", "_"])
 @pytest.mark.parametrize(
     ("read", "label", "word", "meaning"),
-    [(choice_in, "Winner", "B", "B"), (has_heard_enough, "Decision", "stop", True), (finds_no_fault, "Verdict", "correct", True)],
+    [
+        (choice_in, "Winner", "B", "B"),
+        (has_heard_enough, "Decision", "stop", True),
+        (finds_no_fault, "Verdict", "correct", True),
+    ],
 )
 def test_a_decision_is_read_whatever_is_repeated_around_it(read, label, word, meaning, filler):
     def said(text):
