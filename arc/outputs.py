@@ -17,7 +17,7 @@ from arc.files import MAX_TEXT
 STORE_FILE = "store.sqlite"
 STORE_NAMES = re.compile(r"store\.(?:sqlite(?:-wal|-shm|-journal)?|lock)", re.I)
 SQLITE_SIGNATURE, ZIP_SIGNATURE = b"SQLite format 3", b"PK\x03\x04"
-INPUT_SUFFIXES = {".py": "a Python file", ".toml": "a config file", ".jinja": "a template"}
+INPUT_SUFFIXES = {".py": "a Python file", ".toml": "a config file", ".jinja": "a template", ".jinja2": "a template"}
 # This matches JSON with a task's pairs in any layout, and Kaggle's solutions, which map each id to a list of grids.
 TASKS = re.compile(r'\s*+(?:[\[{].*?"(?:input|examples)"\s*+:\s*+\[\s*+[\[{]|\{\s*+"[^"]*+"\s*+:(?:\s*+\[){3})', re.S)
 
@@ -81,9 +81,9 @@ def protected_as(to: Path, inputs: Iterable[Path], is_bundle: bool) -> str | Non
         return "an input of this command or of its runs"
     if not os.access(real, os.W_OK):
         return "read-only"
-    for suffix in [*to.suffixes, *real.suffixes]:
-        if suffix.lower() in INPUT_SUFFIXES:
-            return INPUT_SUFFIXES[suffix.lower()]
+    for suffix, what in INPUT_SUFFIXES.items():
+        if suffix in (to.suffix.lower(), real.suffix.lower()):
+            return what
     return protected_content(real, is_bundle)
 
 

@@ -53,14 +53,11 @@ class Interruption:
             )
         if not self.is_asked:
             self.is_asked = True
-            loop = self.task.get_loop()
+            loop, delay = self.task.get_loop(), SECONDS_FOR_REPLIES if held else 0
             with suppress(RuntimeError):  # The loop has just closed.
-                loop.call_soon_threadsafe(loop.call_later, SECONDS_FOR_REPLIES if held else 0, self.task.cancel)
+                loop.call_soon_threadsafe(lambda: loop.call_later(delay, self.task.cancel))
         if held and held[-1] is not self.held_by:
             self.held_by, self.held_since = held[-1], time.monotonic()
-        if held and time.monotonic() - self.held_since > SECONDS_TO_GIVE_UP:
-            log.warning("It catches every exception, so the process ends here. The replies that were read are stored.")
-            os._exit(128 + signal.SIGINT)
         return bool(held)
 
     @contextmanager
@@ -68,8 +65,12 @@ class Interruption:
         """Handles Ctrl-C in the main thread. After one, the block raises KeyboardInterrupt however it ends."""
 
         def on_alarm(_number: int, frame: FrameType | None) -> None:
-            if self.check(frame):
-                raise Interrupted
+            if not self.check(frame):
+                return
+            if time.monotonic() - self.held_since > SECONDS_TO_GIVE_UP:
+                log.warning("It catches every exception, so the process ends. The replies that were read are stored.")
+                os._exit(128 + signal.SIGINT)
+            raise Interrupted
 
         def on_interrupt(number: int, frame: FrameType | None) -> None:
             signal.signal(signal.SIGINT, signal.default_int_handler)  # A second Ctrl-C waits for nothing.

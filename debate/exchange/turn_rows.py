@@ -30,7 +30,7 @@ def rows(store: Store, run: Run) -> Iterator[dict[str, Any]]:
         case, judges_view = unmasked(stored), stored.task.view if isinstance(stored.task, Disguised) else ORIGINAL
         for arm, debate in case.arms.items():
             place = {"run": run.id, "task": case.task.id, "tests": case.tests, "seed": case.seed, "arm": arm}
-            course = {"ended": debate.ended or None, "verdict": debate.verdict or run.settings.verdict}
+            course: dict[str, Any] = {"ended": debate.ended or None, "verdict": debate.verdict or run.settings.verdict}
             course |= {"protocol": run.settings.protocol, "parameters": parameters}
             for turn in debate.turns:
                 yield place | describe(case, debate, turn, case.solutions) | course
