@@ -1,18 +1,19 @@
 """Times the local engine against the loops of transformers on the same prompts, with replies of one fixed length.
 
-    python scripts/benchmark_library.py [--batched]
+    python scripts/benchmark_library.py [--model SPEC] [--random-weights] [--loop NAME]…
 
-Loading is not timed. It runs on a GPU where there is one.
+Loading is not timed, and each loop is warmed up first. It runs on a GPU where there is one.
 """
 
 import argparse
 import asyncio
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
 
 from arc.selection import select_tasks
@@ -27,6 +28,7 @@ from debate.settings.options import Options
 
 Rounds = list[list[list[dict[str, str]]]]
 AGENTS, ROUNDS = 3, 2
+LOOPS = ("pipeline", "generate", "static", "generate_batch")
 
 
 async def hold(**settings: Any) -> tuple[float, Rounds]:
@@ -53,43 +55,68 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def library_loops(weights: Weights, rounds: Rounds, length: int, everything: bool) -> Iterator[tuple[str, float]]:
+def time_library(loop: str, weights: Weights, rounds: Rounds, length: int) -> float:
     network, tokenizer = weights.network(), weights.load("AutoTokenizer", padding_side="left")
     fixed: dict[str, Any] = {"max_new_tokens": length, "min_new_tokens": length, "do_sample": True, "temperature": 0.7}
     pipeline = transformers.pipeline("text-generation", network, tokenizer=tokenizer, device=network.device)
     pipeline("Hello", max_new_tokens=2)
-    yield "pipeline loop", timed(lambda: [pipeline(chat, **fixed) for round in rounds for chat in round])
-    if not everything:
-        return
+    if loop == "pipeline":
+        return timed(lambda: [pipeline(chat, **fixed) for round in rounds for chat in round])
+    if loop == "generate_batch":
+        config = transformers.GenerationConfig(max_new_tokens=length, do_sample=True, temperature=0.7, eos_token_id=-1)
+        prompts = [tokenizer.apply_chat_template(round, add_generation_prompt=True)["input_ids"] for round in rounds]
+        return timed(lambda: [network.generate_batch(each, config) for each in prompts])
     rendered = {"add_generation_prompt": True, "padding": True, "return_tensors": "pt"}
     batches = [tokenizer.apply_chat_template(round, **rendered).to(network.device) for round in rounds]
-    yield "generate, a round at once", timed(lambda: [network.generate(**batch, **fixed) for batch in batches])
-    static = fixed | {"cache_implementation": "static"}
-    yield "the same, static cache", timed(lambda: [network.generate(**batch, **static) for batch in batches])
-    config = transformers.GenerationConfig(max_new_tokens=length, do_sample=True, temperature=0.7, eos_token_id=-1)
-    prompts = [tokenizer.apply_chat_template(round, add_generation_prompt=True)["input_ids"] for round in rounds]
-    yield "generate_batch", timed(lambda: [network.generate_batch(each, config) for each in prompts])
+    if loop == "static":
+        fixed["cache_implementation"] = "static"
+    return timed(lambda: [network.generate(**batch, **fixed).tolist() for batch in batches])
+
+
+def save_with_random_weights(source: str, folder: str) -> None:
+    """Saves a model of the same sizes and with the same tokenizer. Its replies are noise, so no draft is ever right."""
+    weights = Weights.find(source)
+    torch.manual_seed(0)
+    with torch.device(weights.device):
+        network = transformers.AutoModelForCausalLM.from_config(weights.load("AutoConfig"))
+    network.save_pretrained(folder)
+    weights.load("AutoTokenizer").save_pretrained(folder)
+
+
+def compare(source: str, tasks: int, length: int, loops: list[str]) -> None:
+    task_ids = [task.id for task in select_tasks()[:tasks]]
+    settings = {"model": f"hf/{source}", "tasks": task_ids, "max_tokens": length, "param": {"min_tokens": length}}
+
+    def report(name: str, seconds: float) -> None:
+        print(f"{name:28}{seconds:7.1f} s {seconds / ours:6.2f}× the engine's time", flush=True)
+
+    ours, rounds = asyncio.run(hold(**settings))
+    report("engine", ours)
+    sequence.Sequence.draft = lambda self, least_chance: []  # type: ignore[method-assign]
+    report("engine without drafting", asyncio.run(hold(**settings))[0])
+    for loop in loops:
+        report(loop, time_library(loop, Weights.find(source), rounds, length))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--random-weights", action="store_true", help="take only the model's config and tokenizer")
     parser.add_argument("--tasks", type=int, default=2, help="how many of the ten default tasks")
     parser.add_argument("--length", type=int, default=96, help="tokens in each reply")
-    parser.add_argument("--batched", action="store_true", help="also time the batched loops of transformers")
+    parser.add_argument(
+        "--loop",
+        action="append",
+        choices=LOOPS,
+        help="pipeline takes a call at a time, and generate a round at once; static is generate with a static cache "
+        "(default: all)",
+    )
     args = parser.parse_args()
-    shape = {"tasks": [task.id for task in select_tasks()[: args.tasks]], "max_tokens": args.length}
-    local = shape | {"model": args.model, "param": {"min_tokens": args.length}}
-
-    def report(name: str, seconds: float) -> None:
-        print(f"{name:28}{seconds:7.1f} s {seconds / ours:6.2f}× the engine's time", flush=True)
-
-    ours, rounds = asyncio.run(hold(**local))
-    report("engine", ours)
-    sequence.Sequence.draft = lambda self, least_chance: []  # type: ignore[method-assign]
-    report("engine without drafting", asyncio.run(hold(**local))[0])
-    for name, seconds in library_loops(Weights.find(args.model.removeprefix("hf/")), rounds, args.length, args.batched):
-        report(name, seconds)
+    source = args.model.removeprefix("hf/")
+    with tempfile.TemporaryDirectory() as folder:
+        if args.random_weights:
+            save_with_random_weights(source, folder)
+        compare(folder if args.random_weights else source, args.tasks, args.length, args.loop or list(LOOPS))
 
 
 if __name__ == "__main__":

@@ -81,6 +81,11 @@ def program():
 
 
 @pytest.fixture
+def own_assets(tmp_path_factory, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path_factory.getbasetemp() / "assets"))
+
+
+@pytest.fixture
 def routines_of(program, monkeypatch):
     """Has the C routines compiled for vectors of so many lanes, or for None takes the compiler away."""
     from debate.models.local.compiled import compiler

@@ -90,14 +90,16 @@ class GreedyAnswer(Sequence):
     """Writes the model's own answer to a graph query, and stops as soon as its syntax is beyond repair."""
 
     def __init__(self, encoded: Encoded, codec: Codec) -> None:
-        most_tokens = min(codec.window - len(encoded.prompt), 2 * len(encoded.answer) + 16)
-        super().__init__(list(encoded.prompt), most_tokens, codec.stop_tokens)
+        prompt = encoded.prompt + encoded.answer[: encoded.header_length]
+        most_tokens = min(codec.window - len(prompt), 2 * len(encoded.answer) + 16)
+        super().__init__(prompt, most_tokens, codec.stop_tokens)
         self.expected, self.tokenizer = encoded.example.answer, codec.tokenizer
+        self.footer = codec.template.frame.footer
         self.text = ""
 
     def append(self, tokens: list[int]) -> None:
         super().append(tokens)
-        self.text = self.tokenizer.decode(self.written)
+        self.text = self.tokenizer.decode(self.written).removesuffix(self.footer)
         self.stopped = not may_become_valid(self.text, self.expected)
 
 

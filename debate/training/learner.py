@@ -2,14 +2,14 @@
 
 import gc
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import peft
 import torch
-from jinja2 import TemplateError
+from safetensors import SafetensorError
 
 from arc import InputError
+from debate.models.chat import Misconfigured
 from debate.models.local.codec import Codec
 from debate.models.local.weights import Weights
 from debate.training.examples import Example
@@ -29,7 +29,9 @@ class Encoded:
     example: Example
     prompt: list[int]
     answer: list[int]
-    """It includes the token that ends a reply."""
+    """It includes what the chat template writes around an answer, up to the token that ends a reply."""
+    header_length: int = 0
+    """How many of its tokens come before the answer's own text."""
 
 
 def answer_loss(network: Any, encoded: Encoded) -> torch.Tensor:
@@ -51,12 +53,15 @@ class Learner:
 
     def __init__(self, weights: Weights) -> None:
         try:
+            if weights.adapter():
+                raise ValueError("it has an adapter already; merge that into the weights before tuning")
             network = weights.network()
             self.codec = Codec(weights)
-        except (OSError, ValueError, RuntimeError) as error:
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(f"{weights.source} could not be loaded: {str(error).strip()[:300]}") from None
         self.config = network.config.get_text_config()
         self.most_tokens = min(MOST_TOKENS, self.codec.window)
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it would make a slow plan for each example's length
         torch.manual_seed(0)
         adapters = peft.LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules="all-linear", task_type="CAUSAL_LM")
         self.network: Any = peft.get_peft_model(network, adapters)
@@ -67,23 +72,15 @@ class Learner:
         """Returns an example as tokens, or None if it is too long."""
         if sum(len(message["content"]) for message in example.prompt) > 20 * self.most_tokens:
             return None
-        tokenize = self.codec.tokenizer.encode
-        prompt = tokenize(self.render(example.prompt, add_generation_prompt=True), add_special_tokens=False)
-        answer = [*tokenize(example.answer, add_special_tokens=False), self.end_of_reply]
-        return Encoded(example, prompt, answer) if len(prompt) + len(answer) <= self.most_tokens else None
-
-    def render(self, messages: list[dict[str, str]], **options: bool) -> str:
         try:
-            return str(self.codec.templater.apply_chat_template(messages, tokenize=False, **options))
-        except TemplateError as error:
-            raise InputError(f"the model's chat template refused an example: {error}") from None
+            prompt, answer, header_length = self.codec.template.lesson(example.prompt, example.answer)
+        except Misconfigured as error:
+            raise InputError(str(error)) from None
+        return Encoded(example, prompt, answer, header_length) if len(prompt + answer) <= self.most_tokens else None
 
-    @cached_property
-    def end_of_reply(self) -> int:
-        """Returns the stop token with which the chat template closes a reply."""
-        chat = self.render([{"role": "user", "content": "?"}, {"role": "assistant", "content": "MARK"}])
-        closing = self.codec.tokenizer.encode(chat.rpartition("MARK")[2], add_special_tokens=False)
-        return int(next((token for token in closing if token in self.codec.stop_tokens), self.codec.stop_tokens[0]))
+    def render(self, messages: list[dict[str, str]]) -> str:
+        """Returns the text that the chat template writes for a finished conversation."""
+        return self.codec.template.render(messages, awaits_reply=False)
 
     def learn(self, encoded: Encoded, step: int) -> float:
         """Takes one step of training on an example, and returns its loss.

@@ -11,6 +11,7 @@ from typing import Any
 
 from arc import InputError
 from arc.task import digest
+from debate.models.local.memory import is_out_of_memory
 from debate.models.local.provenance import TrainedOn
 from debate.models.local.weights import Weights
 from debate.settings.fields import Frozen
@@ -186,4 +187,12 @@ def tune(examples: Sequence[Example], source: str, to: Path, steps: int, shown: 
         raise InputError(f"{source} is a vision-language model; tune takes models of text alone")
     folder = Folder(to)
     with folder.held():
-        return Tuning(examples, weights, folder, shown).run(steps)
+        try:
+            return Tuning(examples, weights, folder, shown).run(steps)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise InputError(
+                f"tuning ran out of memory on {weights.device}; free some and run the same command to resume, "
+                "or tune a smaller model or on shorter examples"
+            ) from None

@@ -4,7 +4,6 @@ A file's name holds a checksum of its content. One that is damaged is never used
 """
 
 import hashlib
-import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
@@ -57,7 +56,7 @@ def remembered(kind: type[Facts], revision: str, make: Callable[[], Facts]) -> F
 
     Importing transformers takes longer than loading a small model does.
     """
-    our_code = Path(inspect.getfile(kind)).read_text()
+    our_code = [file.read_text("utf-8") for file in sorted(Path(__file__).parent.parent.glob("**/*.py"))]
     name = f"{digest(kind.__name__, our_code, revision, version('transformers'), version('tokenizers'))}.json"
     if kept := find(name):
         with suppress(OSError, ValueError):

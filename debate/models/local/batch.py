@@ -8,6 +8,7 @@ import torch
 
 from debate.models.chat import Stop
 from debate.models.local.cache import FamilyCache
+from debate.models.local.memory import is_out_of_memory
 from debate.models.local.segments import Feed, Segment
 from debate.models.local.sequence import Sequence
 
@@ -33,12 +34,18 @@ class Batch:
         self.chunk = 384 if self.device.type == "cpu" else 2048
         self.free_rows = 12 if self.device.type == "cpu" else 256
         """A step of so many tokens takes about twice as long as a step of one."""
+        self.crowded: list[Sequence] = []
+        """The sequences that were running when memory ran out. The limits stay lowered until they have finished."""
+        self.usual_limits = self.max_sequences, self.chunk, self.cache_bytes
         self.computed = self.steps = 0
         self.abandoned = False
 
     @torch.inference_mode()
     def step(self) -> list[Sequence]:
         """Takes one step, and returns the sequences that finished in it."""
+        if self.crowded and not any(sequence.room for sequence in self.crowded):
+            self.crowded = []
+            self.max_sequences, self.chunk, self.cache_bytes = self.usual_limits
         try:
             if self.running or (self.waiting and self.packs(self.waiting[0])):
                 feeds = self.schedule()
@@ -48,7 +55,7 @@ class Batch:
                 self.running = [self.waiting.popleft()]
                 self.network.generate_alone(self.running[0], lambda: self.abandoned)
         except (RuntimeError, MemoryError) as error:
-            if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "memory" not in str(error):
+            if not is_out_of_memory(error):
                 raise
             self.shrink()
         finished = [sequence for sequence in self.running if not sequence.room]
@@ -161,6 +168,9 @@ class Batch:
         alone = len(self.running) <= 1 and (self.chunk <= MIN_CHUNK or not all(map(self.packs, self.running)))
         if alone and not any(sequence.family != family for sequence in self.running for family in self.caches):
             raise Stop("The model ran out of memory on a single conversation; try --quantize 4bit or a smaller model.")
+        if not self.crowded:
+            self.usual_limits = self.max_sequences, self.chunk, self.cache_bytes
+        self.crowded += self.running
         self.max_sequences = max(1, len(self.running) // 2)
         self.chunk = max(MIN_CHUNK, self.chunk // 2)
         self.cache_bytes //= 2

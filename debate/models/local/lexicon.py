@@ -8,6 +8,7 @@ from jinja2 import Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
+from debate.models.local.shape import rotary_settings
 from debate.models.local.weights import Weights
 from debate.settings.fields import Frozen
 
@@ -35,7 +36,7 @@ class Lexicon(Frozen):
             template=tokenizer.chat_template if is_single else None,
             stop_tokens=sorted({tokenizer.eos_token_id, *listed_stop_tokens(weights, config)} - {None}),
             vocabulary=sizes.vocab_size,
-            window=getattr(sizes, "max_position_embeddings", None) or tokenizer.model_max_length,
+            window=context_window(sizes) or tokenizer.model_max_length,
         )
         return lexicon if lexicon.agrees_with(tokenizer) else lexicon.model_copy(update={"template": None})
 
@@ -43,24 +44,35 @@ class Lexicon(Frozen):
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.from_str(self.tokenizer_json)
 
-    def tokens(self, messages: list[dict[str, Any]], **options: Any) -> list[int] | None:
-        """Returns the tokens of a conversation that awaits a reply, or None if only transformers can render it."""
+    def render(self, messages: list[dict[str, Any]], awaits_reply: bool, **options: Any) -> str | None:
+        """Returns the text of a conversation, or None if only transformers can render it."""
         if self.template is None:
             return None
-        variables = {"tools": None, "documents": None, "add_generation_prompt": True} | self.special_tokens | options
+        variables = {"tools": None, "documents": None, "add_generation_prompt": awaits_reply} | self.special_tokens
         try:
-            text = parsed(self.template).render(messages=messages, **variables)
+            return parsed(self.template).render(messages=messages, **variables | options)
         except TemplateError:
             return None
-        return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
 
     def agrees_with(self, tokenizer: Any) -> bool:
         text = f" 10 200\n\n[[3, 4]] é {tokenizer.eos_token}\t"
         messages = [{"role": role, "content": text} for role in ("user", "assistant", "user")]
-        if (ours := self.tokens(messages)) is None:
+        if (ours := self.render(messages, awaits_reply=True)) is None:
             return False
-        chat = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
-        return bool(ours == tokenizer(chat, add_special_tokens=False)["input_ids"])
+        theirs = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
+        return bool(self.tokenizer.encode(ours, add_special_tokens=False).ids == theirs)
+
+
+def context_window(config: Any) -> int | None:
+    """Returns the length that the model can read. A config that adds a scaling often keeps stating the old length."""
+    stated = getattr(config, "max_position_embeddings", None)
+    if not stated:
+        return None
+    lengths = [stated]
+    for rope in rotary_settings(config):
+        if rope.get("rope_type") in ("yarn", "dynamic") and rope.get("factor"):
+            lengths.append(int(rope["factor"] * (rope.get("original_max_position_embeddings") or stated)))
+    return int(max(lengths))
 
 
 def listed_stop_tokens(weights: Weights, config: Any) -> list[int | None]:

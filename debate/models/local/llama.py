@@ -18,7 +18,7 @@ from debate.models.local.compiled import layer as compiled_layer
 from debate.models.local.compiled import products as compiled
 from debate.models.local.kernels import NEVER_ROUNDED, in_eight_bits, packed
 from debate.models.local.segments import Segment
-from debate.models.local.shape import Shape
+from debate.models.local.shape import EMBEDDING, HEAD, Shape
 
 # Layers with one input are joined into one product.
 PRODUCTS = {
@@ -28,7 +28,6 @@ PRODUCTS = {
     "down_proj": ["mlp.down_proj"],
 }
 ENDINGS = {"o_proj": compiled.Ending.ADD, "gate_up_proj": compiled.Ending.GATE, "down_proj": compiled.Ending.ADD}
-EMBEDDING = "model.embed_tokens.weight"
 
 
 class Checkpoint:
@@ -40,7 +39,7 @@ class Checkpoint:
         self.tensors, self.dtype, self.eight_bit = tensors, dtype, eight_bit
         self.scratch = torch.empty(0, dtype=torch.float32)
         self.products: dict[str, Future[Any]] = {}
-        head = "lm_head" if "lm_head.weight" in tensors else EMBEDDING.removesuffix(".weight")
+        head = "lm_head" if HEAD in tensors else EMBEDDING.removesuffix(".weight")
         self.products["lm_head"] = pool.submit(self.pack, "lm_head", [head])
         for layer in range(sum(name.endswith(".input_layernorm.weight") for name in tensors)):
             for name, parts in PRODUCTS.items():

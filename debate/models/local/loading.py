@@ -31,28 +31,26 @@ def load_alone(weights: Weights) -> tuple[Codec, Any]:
     dtype, eight_bit = getattr(torch, weights.dtype), weights.quantize == "8bit"
     if weights.device == "cpu":
         compiler.start(dtype)
-    tensors = llama_tensors(weights) if weights.device == "cpu" and kernels.can_pack(dtype) else {}
-    if llama.EMBEDDING not in tensors:
+    plain = plain_llama(weights) if weights.device == "cpu" and kernels.can_pack(dtype) else None
+    if plain is None:
         codec = Codec(weights)
         from debate.models.local.transformers_network import LibraryNetwork
 
         return codec, LibraryNetwork(weights.network(), eight_bit)
+    shape, tensors = plain
     with a_thread_for_each_core() as pool:
         checkpoint = llama.Checkpoint(tensors, dtype, eight_bit, pool)
-        codec = Codec(weights)
-        shape = remembered(Shape, weights.revision, lambda: Shape.of(weights.load("AutoConfig")))
-        return codec, llama.Llama(shape, checkpoint)
+        return Codec(weights), llama.Llama(shape, checkpoint)
 
 
-def llama_tensors(weights: Weights) -> dict[str, torch.Tensor]:
-    """Maps the tensors from disk. Returns none unless they are those of a plain Llama in safetensors."""
+def plain_llama(weights: Weights) -> tuple[Shape, dict[str, torch.Tensor]] | None:
+    """Maps the tensors from disk if llama.py understands all of the model. Any other is left to transformers."""
     config = weights.file("config.json")
-    if weights.quantize == "4bit" or config is None or not is_plain(read_json(config)):
-        return {}
-    whole = weights.file("model.safetensors")
-    index = None if whole else weights.file("model.safetensors.index.json")
-    files = [weights.file(name) for name in set(read_json(index)["weight_map"].values())] if index else [whole]
-    return {name: tensor for file in files if file for name, tensor in load_file(file).items()}
+    if weights.quantize == "4bit" or config is None or not is_plain(read_json(config)) or weights.adapter():
+        return None
+    tensors = {name: tensor for file in weights.tensor_files() for name, tensor in load_file(file).items()}
+    shape = remembered(Shape, weights.revision, lambda: Shape.of(weights.load("AutoConfig")))
+    return (shape, tensors) if shape.describes(tensors) else None
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import asyncio
 import queue
 import threading
 from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
 
 import psutil
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from debate.models.local.batch import Batch
     from debate.models.local.codec import Codec
     from debate.models.local.sequence import Sequence
+
+# Torch aborts the process if two threads use MPS at once, so the models of a mixed panel take turns there.
+MPS_IN_USE = threading.Lock()
 
 
 class LocalModel:
@@ -34,6 +37,7 @@ class LocalModel:
         self.open: dict[Sequence, tuple[Request, Future[Reply]]] = {}
         self.thread = threading.Thread(target=self.serve, daemon=True)
         self.loaded: tuple[Codec, Batch] | None = None
+        self.device_lock = MPS_IN_USE if weights.device.startswith("mps") else nullcontext()
 
     async def reply(self, request: Request, seed: int) -> Reply:
         if self.thread.ident is None:
@@ -60,7 +64,9 @@ class LocalModel:
                 except Exception as error:  # this thread must tell its callers, or they would wait for ever
                     settle(answer, failure := self.as_stop(error))
             try:
-                for sequence in batch.step():
+                with self.device_lock:
+                    finished = batch.step()
+                for sequence in finished:
                     reply = codec.decode(sequence, self.open[sequence][0])
                     settle(self.open.pop(sequence)[1], reply)
             except Exception as error:
@@ -83,7 +89,8 @@ class LocalModel:
         from debate.models.local import loading
         from debate.models.local.batch import Batch
 
-        codec, network = loading.load(self.weights)
+        with self.device_lock:
+            codec, network = loading.load(self.weights)
         on_gpu = network.device.type == "cuda"
         free = torch.cuda.mem_get_info(network.device)[0] if on_gpu else psutil.virtual_memory().available
         return codec, Batch(network, self.cache_mb * 2**20 if self.cache_mb else free // 4)

@@ -7,6 +7,7 @@ import os
 import socket
 from typing import Any
 from unittest.mock import patch
+from weakref import WeakSet
 
 from arc import InputError
 from arc.task import digest
@@ -16,6 +17,8 @@ from debate.models.local.weights import Weights
 from debate.settings.options import Options
 
 log = logging.getLogger("debate")
+# Ray places an actor some time after it is asked for, and until then counts its GPU as free.
+HOLDING_GPUS: WeakSet["Replicas"] = WeakSet()
 
 
 class Replica:
@@ -33,6 +36,11 @@ class Replicas:
     def __init__(self, weights: Weights, options: Options) -> None:
         if not importlib.util.find_spec("ray"):
             raise InputError('--replicas and --ray need their extra: pip install ".[ray]"')
+        if weights.device.startswith("cuda") and weights.device not in ("cuda", "cuda:0"):
+            raise InputError(
+                f"Ray gives each replica its GPU, so --device {weights.device} cannot be used with --replicas or "
+                "--ray; give --device cuda, and choose the GPUs with CUDA_VISIBLE_DEVICES"
+            )
         self.weights = weights
         self.options = options
         self.identity = weights.identity
@@ -60,7 +68,10 @@ class Replicas:
 
         count, gpus = self.options.replicas or 1, int(self.weights.device.startswith("cuda"))
         nodes = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
-        places = spread(count, {id: has.get("GPU" if gpus else "CPU", 0) for id, has in nodes.items()}, bool(gpus))
+        room = {id: has.get("GPU" if gpus else "CPU", 0) for id, has in nodes.items()}
+        if gpus:
+            self.claim_gpus(count, sum(room.values()), ray.available_resources().get("GPU", 0))
+        places = spread(count, room)
         for node in places:
             threads = max(1, int(nodes[node].get("CPU", 1) // places.count(node)))
             actor = ray.remote(Replica).options(
@@ -71,6 +82,16 @@ class Replicas:
             )
             self.actors.append(actor.remote(self.weights, self.options.cache_mb))
         self.started = True
+
+    def claim_gpus(self, count: int, in_all: float, idle: float) -> None:
+        """Raises unless there is a GPU for each replica. Ray would let one without a GPU wait for ever."""
+        free = min(idle, in_all - sum(len(other.actors) for other in HOLDING_GPUS))
+        if count > free:
+            raise Misconfigured(
+                f"Each replica of each local model needs a GPU of its own. {self.weights.source} needs {count}, "
+                f"and {free:g} of the cluster's {in_all:g} are free; lower --replicas."
+            )
+        HOLDING_GPUS.add(self)
 
     async def reply(self, request: Request, seed: int) -> Reply:
         if not self.started:
@@ -96,6 +117,7 @@ class Replicas:
         return outcome
 
     async def close(self) -> None:
+        HOLDING_GPUS.discard(self)
         if self.started or self.connected_here:
             import ray
 
@@ -105,10 +127,8 @@ class Replicas:
                 ray.shutdown()
 
 
-def spread(count: int, room: dict[str, float], needs_gpus: bool) -> list[str]:
+def spread(count: int, room: dict[str, float]) -> list[str]:
     """Chooses a node for each replica by its CPUs or GPUs. Ray would put all actors that reserve nothing on one."""
-    if needs_gpus and count > sum(room.values()):
-        raise Misconfigured(f"--replicas {count} needs as many GPUs; the cluster has {sum(room.values()):g}.")
     if not any(room.values()):
         raise Misconfigured("No node of the Ray cluster offers a CPU.")
     places: list[str] = []

@@ -19,6 +19,7 @@ LEAST_TEMPERATURE = 1e-30
 # The longest spans a row of a grid, within which short contexts all look alike.
 DOUBTS = {32: 0.03, 8: 0.3, 4: 0.7, 2: 1.0, 1: 2.0}
 LONGEST = max(DOUBTS)
+WHOLE_WEIGHT = 2.0**50
 
 
 class Drafter:
@@ -70,6 +71,8 @@ class Sequence:
     family: str = ""
     """Sequences of one family begin alike, and share a cache."""
     pictures: dict[str, Any] = field(default_factory=dict)
+    opened_thinking: str = ""
+    """The end of the prompt, if it has opened the model's thinking. The reply's text begins with it."""
 
     def __post_init__(self) -> None:
         self.prompt_length = len(self.tokens)
@@ -116,9 +119,9 @@ class Sequence:
         if self.sampling.top_k or self.sampling.top_p < 1:
             weights, order = weights.topk(min(len(weights), self.sampling.top_k or len(weights)))
             weights = weights[weights.cumsum(0) - weights < self.sampling.top_p * weights.sum()]
-        bounds = weights.cumsum(0)
-        # Above 0 and at most the total, so that it never lands on a token of no weight.
-        index = int(torch.searchsorted(bounds, bounds[-1] * (1 - self.rng.random())))
+        # In whole numbers, because a GPU's running sum of floats can rise or fall at a token of no weight.
+        bounds = (weights * WHOLE_WEIGHT).long().cumsum(0)
+        index = int(torch.searchsorted(bounds, math.ceil(int(bounds[-1]) * (1 - self.rng.random()))))
         return index if order is None else int(order[index])
 
     def append(self, tokens: list[int]) -> None:

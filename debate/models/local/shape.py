@@ -1,6 +1,7 @@
 """Decides which configurations llama.py can run, and reads the sizes that it needs from them."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ import torch
 from debate.models.local.compiled.attention_kernel import takes_size
 from debate.settings.fields import Frozen
 
+EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"
 FAMILY = {"llama", "mistral", "qwen2", "qwen3"}
 # These kinds of rotary embedding change only the frequencies, and in the same way at every length.
 PLAIN_ROPE_TYPES = ("default", "linear", "llama3")
@@ -29,6 +31,7 @@ def is_plain(config: Mapping[str, Any]) -> bool:
     has_extras = (
         config.get("quantization_config")
         or config.get("per_layer_config")
+        or config.get("transformers_weights")
         or config.get("partial_rotary_factor") not in (None, 1)
         or not config.get("is_causal", True)
     )
@@ -41,6 +44,12 @@ def is_plain_rope(rope: object) -> bool:
         return False
     stated = {name for name, value in rope.items() if (name, value) != ("partial_rotary_factor", 1)}
     return stated <= PLAIN_ROPE_KEYS and rope.get("rope_type", rope.get("type", "default")) in PLAIN_ROPE_TYPES
+
+
+def rotary_settings(config: Any) -> list[dict[str, Any]]:
+    """Returns the settings of a model's rotary embedding, which some configs state for each type of layer."""
+    stated = getattr(config, "rope_parameters", None) or {}
+    return [rope for rope in stated.values() if isinstance(rope, dict)] or [stated]
 
 
 def head_size_of(config: Mapping[str, Any]) -> int:
@@ -56,6 +65,9 @@ class Shape(Frozen):
     windows: list[int | None]
     """For each layer, how far back it sees."""
     frequencies: list[float]
+    tensor_sizes: dict[str, tuple[int, ...]]
+    """The tensors that transformers would look for."""
+    is_tied: bool
 
     @classmethod
     def of(cls, config: Any) -> "Shape":
@@ -68,7 +80,27 @@ class Shape(Frozen):
             normalises_heads=config.model_type == "qwen3",
             windows=[window_of(config, layer) for layer in range(config.num_hidden_layers)],
             frequencies=frequencies_of(config, head_size).tolist(),
+            tensor_sizes=tensor_sizes_of(config),
+            is_tied=config.tie_word_embeddings,
         )
+
+    def describes(self, tensors: Mapping[str, torch.Tensor]) -> bool:
+        """Tells whether a checkpoint holds just the tensors that its config calls for, in their sizes."""
+        # Old checkpoints store the frequencies, which transformers computes afresh too.
+        sizes = {name: tuple(tensor.shape) for name, tensor in tensors.items() if not name.endswith(".inv_freq")}
+        if self.is_tied and EMBEDDING in tensors:
+            if HEAD in tensors and not tensors[HEAD].equal(tensors[EMBEDDING]):
+                return False
+            sizes[HEAD] = sizes[EMBEDDING]
+        return sizes == self.tensor_sizes
+
+
+def tensor_sizes_of(config: Any) -> dict[str, tuple[int, ...]]:
+    from transformers import AutoModelForCausalLM
+
+    with torch.device("meta"):
+        network = AutoModelForCausalLM.from_config(deepcopy(config))
+    return {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
 
 
 def window_of(config: Any, layer: int) -> Any:

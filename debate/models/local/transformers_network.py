@@ -12,6 +12,7 @@ from debate.models.local import kernels
 from debate.models.local.attention import attend
 from debate.models.local.segments import Segment
 from debate.models.local.sequence import Sequence
+from debate.models.local.shape import rotary_settings
 
 # Architectures whose layers all keep their state as keys and values, and which the tests check against `generate`.
 PACKABLE = {
@@ -46,7 +47,9 @@ class LibraryNetwork:
         self.plain_attention = self.text._attn_implementation
         # The checkpoint's own sampling settings must not act behind ours.
         network.generation_config = GenerationConfig()
-        is_plain = self.device.type == "cpu" and not hasattr(network, "hf_quantizer")
+        # cuDNN makes a plan for each new shape of attention, which takes far longer than a step. Ours never repeat.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+        is_plain = self.device.type == "cpu" and not (hasattr(network, "hf_quantizer") or has_adapter(network))
         if is_plain and (self.packable or eight_bit) and kernels.can_pack(network.dtype):
             self.pack_linears(eight_bit)
 
@@ -102,15 +105,17 @@ class LibraryNetwork:
             self.text._attn_implementation = name
 
 
+def has_adapter(network: Any) -> bool:
+    return bool(getattr(network, "peft_config", None))
+
+
 def steady_length(config: Any) -> float:
     """Returns the length up to which the rotary embedding of a token depends on its own position alone.
 
     Past it, two kinds change with the longest position in the row, which in a packed row is another sequence's.
     """
-    stated = config.rope_parameters
-    by_layer_type = [rope for rope in stated.values() if isinstance(rope, dict)]
     lengths = [math.inf]
-    for rope in by_layer_type or [stated]:
+    for rope in rotary_settings(config):
         if rope["rope_type"] == "longrope":
             lengths.append(rope["original_max_position_embeddings"])
         elif "dynamic" in rope["rope_type"]:

@@ -3,7 +3,6 @@
 import hashlib
 import importlib.util
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +12,7 @@ from pydantic import Field
 from arc import InputError
 from arc.files import expanded, read_json
 from arc.task import digest
+from debate.models.local import hub
 from debate.models.local.kernels import has_fbgemm
 from debate.models.local.provenance import TrainedOn
 from debate.settings.fields import Frozen
@@ -53,7 +53,7 @@ class Weights:
         if is_folder := folder.is_dir():
             source, config = str(folder.resolve()), folder / "config.json"
         else:
-            config = hub_config(source)
+            config = hub.fetch_config(source)
         sees = "vision_config" in read_json(config)
         revision = folder_hash(source) if is_folder else config.parent.name
         trained_on = TrainedOn.read(folder) if is_folder else TrainedOn()
@@ -70,48 +70,90 @@ class Weights:
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        revision = {} if self.is_folder else {"revision": self.revision}
-        return getattr(transformers, kind).from_pretrained(self.source, **revision, **options)
+        return getattr(transformers, kind).from_pretrained(self.source, **self.pinned, **options)
+
+    @property
+    def pinned(self) -> dict[str, str]:
+        """Returns the option that makes transformers load this very revision."""
+        return {} if self.is_folder else {"revision": self.revision}
 
     def file(self, name: str) -> Path | None:
         """Returns the model's file of this name, fetched if need be, or None if it has none."""
-        from huggingface_hub import errors, hf_hub_download
-
         if self.is_folder:
             return Path(self.source, name) if Path(self.source, name).exists() else None
+        return hub.fetch(self.source, self.revision, name)
+
+    def rare_file(self, name: str) -> Path | None:
+        """Returns a file that many models lack. A model that is used offline may never have been asked for it."""
         try:
-            return Path(hf_hub_download(self.source, name, revision=self.revision))
-        except errors.EntryNotFoundError:
+            return self.file(name)
+        except hub.NotFetched:
+            if hub.is_listed(self.source, self.revision, name):
+                raise
             return None
 
+    def adapter(self) -> Path | None:
+        return self.rare_file("adapter_config.json")
+
+    def tensor_files(self) -> list[Path]:
+        """Returns all the model's files in safetensors. It has none if its weights are in another format."""
+        if single := self.rare_file("model.safetensors"):
+            return [single]
+        index = self.rare_file("model.safetensors.index.json")
+        files = []
+        for name in sorted(set(read_json(index)["weight_map"].values())) if index else []:
+            if not (file := self.file(name)):
+                raise FileNotFoundError(f"{name}, which holds a part of its weights, is missing")
+            files.append(file)
+        return files
+
     def network(self) -> Any:
+        """Returns the network as transformers builds it, with the adapter that lies beside the weights, if any."""
+        adapter = self.adapter()
+        if adapter is None:
+            return self.checked_network()
+        if not importlib.util.find_spec("peft"):  # transformers would pass over the adapter
+            raise ValueError('its adapter needs peft; pip install ".[tune]"')
+        if self.quantize == "8bit":
+            raise ValueError("--quantize 8bit takes no adapter; merge it into the weights first")
+        base = self
+        if not self.is_folder:  # as in transformers, an adapter on the hub belongs to the model that it names
+            base = self.find(read_json(adapter)["base_model_name_or_path"], self.device, self.dtype, self.quantize)
+        # Loaded together, the adapter's report would hide the model's. So transformers is first sent where none lies.
+        network = base.checked_network(adapter_kwargs={"subfolder": "no-adapter"})
+        report = network.load_adapter(self.source, adapter_kwargs=self.pinned, ignore_mismatched_sizes=True)
+        check_loaded_whole(network, report.to_dict())
+        return network
+
+    def checked_network(self, **options: Any) -> Any:
         import transformers
 
-        options: dict[str, Any] = {"dtype": getattr(torch, self.dtype)}
         kind = "AutoModelForImageTextToText" if self.sees else "AutoModelForCausalLM"
-        if self.quantize != "4bit":  # eight bits come later, as the linear layers are packed
-            return self.load(kind, **options).to(self.device)
-        quantization = transformers.BitsAndBytesConfig(
-            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=options["dtype"]
-        )
-        return self.load(kind, **options, quantization_config=quantization, device_map=self.device)
+        options["dtype"] = getattr(torch, self.dtype)
+        if self.quantize == "4bit":  # eight bits come later, as the linear layers are packed
+            options["device_map"] = self.device
+            options["quantization_config"] = transformers.BitsAndBytesConfig(
+                load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=options["dtype"]
+            )
+        self.tensor_files()  # which names a shard that is missing
+        network, report = self.load(kind, **options, output_loading_info=True, ignore_mismatched_sizes=True)
+        check_loaded_whole(network, report)
+        return network if self.quantize == "4bit" else network.to(self.device)
 
 
-@cache
-def hub_config(name: str) -> Path:
-    from huggingface_hub import errors, hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, "config.json"))
-    except errors.GatedRepoError:
-        raise InputError(
-            f"{name} is gated: accept its licence at https://huggingface.co/{name}, then run `hf auth login`"
-        ) from None
-    except (OSError, ValueError, errors.EntryNotFoundError):
-        raise InputError(
-            f"{name} is no folder and could not be fetched from huggingface.co; check the name and the connection, "
-            "or run `hf auth login` if it is private"
-        ) from None
+def check_loaded_whole(network: Any, report: dict[str, Any]) -> None:
+    """Raises unless all weights were loaded. Transformers makes up missing ones, and says so only in its report."""
+    # A further head beside the network, such as a trainer's value head, changes no reply.
+    own_parts = {name for name, _ in network.named_children()}
+    unused = [name for name in report["unexpected_keys"] if name.partition(".")[0] in own_parts]
+    faults = {
+        "are missing from its files": report["missing_keys"],
+        "have other sizes than its config states": [name for name, *_ in report["mismatched_keys"]],
+        "have no place in the network that its config describes": unused,
+    }
+    for fault, names in faults.items():
+        if names:
+            raise ValueError(f"weights {fault} ({len(names)} in all, such as {min(names)})")
 
 
 def folder_hash(folder: str) -> str:

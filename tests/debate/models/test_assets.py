@@ -18,7 +18,7 @@ from debate.settings.models import DEFAULT_MODEL
 
 pytestmark = pytest.mark.slow
 NAME = DEFAULT_MODEL.removeprefix("hf/")
-TEXTS = st.lists(st.text() | st.sampled_from(["<|im_end|>", "{{ x }}", " 10  200\n", "\r\n"])).map("".join)
+TEXTS = st.lists(st.text() | st.sampled_from(["<|im_", "{{ x }}", " 10  200\n", "\r\n"])).map("".join)
 ROLES = ["user", "assistant", "user"]
 
 

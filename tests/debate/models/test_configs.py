@@ -13,7 +13,7 @@ from debate.models.local.sequence import Sequence
 from debate.models.local.shape import is_plain
 from debate.models.local.transformers_network import LibraryNetwork
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("own_assets")]
 DEFAULT = {"rope_type": "default", "rope_theta": 500.0}
 LINEAR = {"rope_type": "linear", "factor": 4.0}
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32}
@@ -45,11 +45,6 @@ THE_LIBRARYS = {
     "partial outside": {"partial_rotary_factor": 0.5},
     "partial inside": {"rope_parameters": DEFAULT | {"partial_rotary_factor": 0.5}},
 }
-
-
-@pytest.fixture(autouse=True)
-def own_assets(tmp_path_factory, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path_factory.getbasetemp() / "assets"))
 
 
 @pytest.mark.parametrize("name", OURS | THE_LIBRARYS)

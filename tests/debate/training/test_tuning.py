@@ -275,3 +275,17 @@ def test_a_model_whose_loss_is_no_number_is_not_tuned(lab, exported, tiny):
     save_file({name: tensor * float("nan") for name, tensor in load_file(weights).items()}, weights, {"format": "pt"})
     done = lab.command("tune chat.jsonl --model hf/broken --to tuned --steps 1")
     assert done.status == 2 and "not a finite number" in done.err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("place", ["torch.Tensor.backward", "debate.training.evaluation.load"])
+def test_a_lack_of_memory_gets_one_line_and_the_same_command_resumes(lab, exported, tiny, monkeypatch, place):
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")
+
+    line = f"tune chat.jsonl --model {tiny} --to tuned --steps 1"
+    with monkeypatch.context() as patched:
+        patched.setattr(place, fail)
+        done = lab.command(line)
+    assert done.status == 2 and "ran out of memory" in done.err.splitlines()[-1]
+    assert lab.command(line, "--json").json["steps"] == 1

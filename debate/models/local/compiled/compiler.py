@@ -37,11 +37,28 @@ def start(dtype: torch.dtype) -> Future[ctypes.CDLL | None]:
 def load_or_warn(dtype: torch.dtype) -> ctypes.CDLL | None:
     if not suits(dtype):
         return None
+    compiler = os.environ.get("CC") or "cc"
     try:
-        return load([*shlex.split(os.environ.get("CC", "cc")), *FLAGS, f"-DPER_WORD={per_word(dtype)}"])
-    except (OSError, ValueError, subprocess.CalledProcessError):
-        logging.getLogger("debate").warning("Local models are faster with a C compiler that has OpenMP, as gcc has.")
+        return load([*shlex.split(compiler), *FLAGS, f"-DPER_WORD={per_word(dtype)}"])
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        cause = cause_of(error, compiler)
+        logging.getLogger("debate").warning(f"Local models run more slowly without their C routines: {cause}")
         return None
+
+
+def cause_of(error: Exception, compiler: str) -> str:
+    if isinstance(error, subprocess.CalledProcessError):
+        lines = error.stderr.strip().splitlines() or [f"exit status {error.returncode}"]
+        # GCC ends a failed link with a line of collect2's, which names no cause.
+        errors = [line for line in lines if "error" in line.lower() and not line.startswith("collect2")]
+        return f"{compiler} failed with: {(errors or lines)[0][:300]}"
+    if isinstance(error, FileNotFoundError) and error.filename in compiler.split():
+        return f"there is no compiler named {error.filename}. Install one that has OpenMP, such as gcc."
+    return f"they could not be built or loaded: {error}"
+
+
+def run(command: list[str | Path]) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True, errors="replace").stdout
 
 
 def suits(dtype: torch.dtype) -> bool:
@@ -57,15 +74,15 @@ def per_word(dtype: torch.dtype) -> int:
 
 def load(compiler: list[str]) -> ctypes.CDLL:
     # The macros name the compiler's version and the processor's instructions, so machines can share one cache.
-    macros = subprocess.run([*compiler, "-dM", "-E", "-x", "c", os.devnull], check=True, capture_output=True, text=True)
+    macros = run([*compiler, "-dM", "-E", "-x", "c", os.devnull])
     sources = [file.read_text() for file in sorted(FOLDER.glob("*.[ch]"))]
-    name = f"{digest(compiler, sorted(macros.stdout.splitlines()), sources)}.so"
+    name = f"{digest(compiler, sorted(macros.splitlines()), sources)}.so"
     if kept := assets.find(name):  # which checks it: loading a damaged library can kill the process
         with suppress(OSError):
             return ctypes.CDLL(str(kept))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         built = Path(folder, name)
-        subprocess.run([*compiler, "-shared", *FOLDER.glob("*.c"), "-o", built], check=True, capture_output=True)
+        run([*compiler, "-shared", *FOLDER.glob("*.c"), "-o", built])
         assets.keep(name, built.read_bytes())
         return ctypes.CDLL(str(built))
 
