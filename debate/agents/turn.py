@@ -206,7 +206,9 @@ class TurnRunner:
         if settings.parser_model and is_whole and lacks_an_answer():
             readings.append(await self.ask_parser(answered, self.models[settings.parser_model], prompts))
         can_retry = settings.grammar_retry and settings.direct and answered.call.model.local and answered.receipts
-        if can_retry and lacks_an_answer():
+        # A model that was cut off while thinking has no answer to restate, and a grammar would only force a guess.
+        was_still_thinking = answered.reply.ending == "cut_off" and not said(answered.reply)
+        if can_retry and lacks_an_answer() and not was_still_thinking:
             readings.append(await self.ask_under_grammar(answered, conversations))
         return readings
 

@@ -9,6 +9,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from debate.answers.parsed import said
 from debate.models.chat import Message, Request
 from debate.models.local.codec import Codec
+from debate.models.local.model import LocalModel
 from debate.models.local.weights import Weights
 from debate.models.markers import with_usual_markers
 
@@ -60,7 +61,8 @@ def codec_of(chat_template, folder, spaces_first=False):
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<eos>")
     tokenizer.chat_template = chat_template
     tokenizer.save_pretrained(folder)
-    transformers.LlamaConfig(vocab_size=len(tokenizer), eos_token_id=tokenizer.eos_token_id).save_pretrained(folder)
+    config = {"vocab_size": len(tokenizer), "eos_token_id": tokenizer.eos_token_id, "max_position_embeddings": 9000}
+    transformers.LlamaConfig(**config).save_pretrained(folder)
     return Codec(Weights.find(str(folder), "cpu", "float32"))
 
 
@@ -167,3 +169,17 @@ def test_other_text_keeps_the_tokens_of_transformers(tmp_path):
     messages = [{"role": message.role, "content": message.text} for message in request.messages]
     theirs = codec.tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
     assert codec.encode(request, 0).tokens == theirs
+
+
+@pytest.mark.parametrize(("name", "retries"), [("plain", 4), ("opens", 0)])
+def test_thinking_that_is_cut_off_is_neither_scored_nor_shown(name, retries, lab, tmp_path, monkeypatch):
+    codec, asked = codec_of(TEMPLATES[name], tmp_path / "model"), []
+
+    async def muse(model, request, seed):
+        asked.append(request)
+        return reply_when_writing(codec, "[[1]]<end>" if request.grammar else "perhaps it mirrors", request)
+
+    monkeypatch.setattr(LocalModel, "reply", muse)
+    result = lab.run(model=f"hf/{tmp_path / 'model'}")
+    assert sum(bool(request.grammar) for request in asked) == retries and result.turns["unreadable"] == 4 - retries
+    assert any("it mirrors" in request.messages[-1].text for request in asked) == (name == "plain")
