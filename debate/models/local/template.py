@@ -25,7 +25,8 @@ class ChatTemplate:
         self.lexicon = remembered(Lexicon, weights.revision, self.read_lexicon)
         self.frame = remembered(Frame, weights.revision, self.read_frame)
         self.turn_end = self.lexicon.tokenizer.token_to_id(self.frame.turn_end) if self.frame.turn_end else None
-        self.stop_tokens: list[int] = sorted({*self.lexicon.stop_tokens, self.turn_end} - {None})
+        ends = [] if self.turn_end is None else [self.turn_end]
+        self.stop_tokens = sorted({*self.lexicon.stop_tokens, *ends})
 
     def read_lexicon(self) -> Lexicon:
         if not self.templater.chat_template:
