@@ -20,12 +20,6 @@ PATH = click.Path(path_type=Path)
 
 version_option = click.version_option(package_name="arc-debate", message="%(package)s %(version)s")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-pool_option = click.option(
-    "--pool",
-    type=click.Choice(["all", "last"]),
-    help="The rounds whose answers a verdict ranks. For grids, each agent's last answer decides the final answer in "
-    "either case. Default: the run's own.",
-)
 price_option = click.option("--price", metavar="IN,OUT", help="Count costs at this price per million tokens.")
 verdict_option = click.option(
     "--verdict", metavar="vote|verified|confidence|FILE.py:NAME", help="Rank the stored answers by this verdict."

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from arc import InputError
 from arc.terminal import DEFAULT_OUT
 from debate.settings.experiment import Experiment
-from debate.settings.groups import Pool
 from debate.settings.options import Options
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
     from debate.graph.graph import Graph
     from debate.models.chat import Message, Model, Overlong, Reply, Request, Transient, Usage
     from debate.protocols.panel import Panel
-    from debate.running.plans import Estimate
+    from debate.running.estimate import Estimate
     from debate.store.records import Answer, Turn
     from debate.verdicts.candidates import Candidate
 
@@ -63,7 +62,7 @@ _PLACES = {
     "Answer": "store.records:Answer",
     "Candidate": "verdicts.candidates:Candidate",
     "Comparison": "analysis.comparison:Comparison",
-    "Estimate": "running.plans:Estimate",
+    "Estimate": "running.estimate:Estimate",
     "Graph": "graph.graph:Graph",
     "Panel": "protocols.panel:Panel",
     "Result": "analysis.result:Result",
@@ -106,7 +105,6 @@ def estimate(experiment: Experiment, **options: Any) -> "Estimate":
 
 def load(
     out: str | Path = DEFAULT_OUT,
-    pool: Pool | None = None,
     *,
     metric: str | None = None,
     price: Sequence[float] | str | None = None,
@@ -115,4 +113,4 @@ def load(
     """Opens the runs in a folder or a bundle for reading. The other arguments rescore them, but change no store."""
     from debate.analysis.runs import Runs
 
-    return Runs(out, pool, metric=metric, price=price, verdict=verdict)
+    return Runs(out, metric=metric, price=price, verdict=verdict)

@@ -18,7 +18,6 @@ from arc.terminal import (
     PATH,
     exit_status,
     out_option,
-    pool_option,
     price_option,
     printable,
     say,
@@ -52,7 +51,6 @@ METRICS = [*GRID_METRICS, *(f"{who}.{metric}" for who in ("verdict", "agents") f
     help=f"{', '.join(GRID_METRICS)} or pass@2 scores the final answers; agents.soft and the like score the agents' "
     "own. Default: the runs' headline score.",
 )
-@pool_option
 @price_option
 @verdict_option
 @click.option("--against", metavar="RUN", help="Take differences from this run, not from each run's own control.")
@@ -82,7 +80,7 @@ def draw(report: str | None, out: Path, to: Path | None, ids: tuple[str, ...], *
         raise click.UsageError("--open is for the report")
     chart.set_width(chart.COLUMN_INCHES if math.isnan(flags["width"]) else flags["width"])
     metric = flags["metric"] or ("soft" if flags["soft_eval"] else None)
-    with debate.load(out, flags["pool"], metric=metric, price=flags["price"], verdict=flags["verdict"]) as runs:
+    with debate.load(out, metric=metric, price=flags["price"], verdict=flags["verdict"]).public() as runs:
         wanted = ids or [id for id, settings in runs.settings().items() if passes_filters(settings, flags)]
         results = [result for result in runs.results(wanted) if passes_filters(result.settings, flags)]
         results = [result for result in results if flags["split"] in (None, result.provenance.split)]

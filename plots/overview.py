@@ -260,7 +260,7 @@ class Group:
         if len({result.tasks_scored for result in self.ranking}) > 1:
             yield f"Some of {named} were not scored on every task, so each difference is on the tasks that both have."
         if len({result.pool for result in self.ranking}) > 1:
-            yield f"{labels.capitalised(named)} were not all scored under the same --pool."
+            yield f"{labels.capitalised(named)} did not all have the answers of every round to choose among."
 
     @property
     def copy_score(self) -> float:

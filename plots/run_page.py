@@ -44,12 +44,12 @@ def run_view(runs: Runs, result: Result, effect: Comparison | None, debates: Pac
     entries, graph_counts = pack_debates(runs, result, debates)
     scores, conclusion = task_scores(result), conclusion_of(result, effect)
     settings = labels.flat(result.settings)
-    if result.provenance.templates_hash == "imported":
+    if result.spec.is_imported:
         settings = {name: settings[name] for name in KNOWN_OF_AN_IMPORT}
     graph = Graph.rates(graph_counts)
     provenance = {
         "id": result.run,
-        **result.provenance.model_dump(exclude={"template_hashes"}),
+        **result.provenance.model_dump(),
         "tasks_hash": result.tasks_hash,
     }
     return result.model_dump(include={"run", "name", "metric", "skipped_tasks"}) | {
@@ -124,7 +124,8 @@ def about(result: Result) -> str:
     tasks += f" of the {split} half" if (split := result.provenance.split) else ""
     tasks += f" of {labels.set_name(result)}"
     described = f"{labels.title(result.settings)}, " if result.name else ""
-    return f"Run {result.run}: {described}{tasks}, pool {result.pool}. {labels.rescored(result)}".strip()
+    tasks += ", scored by its last answers only" if result.pool == "last" else ""
+    return f"Run {result.run}: {described}{tasks}. {labels.rescored(result)}".strip()
 
 
 def method_title(settings: Mapping[str, Any]) -> str:

@@ -1,7 +1,6 @@
 """Groups runs into the lines of a figure, and names the lines. Runs on one line differ only in the figure's axis."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from arc.task import digest
 from debate import Experiment, Result, labels
 
 # These add arms beside the debate and leave the debate as it is.
-ADDITIONS = ("controls", "control", "matching", "plant_wrong_peer")
+ADDITIONS = {"controls", "control", "plant_wrong_peer", "prices", "voting_rule"}
 # Another value of one of these brings another model, so the endpoints differ along such an axis.
 NAMING_MODELS = {"model", "dtype", "quantize", "judge_model", "parser_model", "verdict"}
 USUAL_PROTOCOL = Experiment().protocol
@@ -38,7 +37,7 @@ class Point:
 
     @cached_property
     def facts(self) -> dict[str, Any]:
-        """Returns everything in which two runs can differ, by name."""
+        """Returns the run's value for everything that can be an axis or tell two lines apart, by name."""
         result = self.result
         settings = labels.flat(result.settings)
         return {name: value for name, value in settings.items() if name not in ADDITIONS} | {
@@ -48,6 +47,12 @@ class Point:
             "templates": self.templates,
             "endpoint": digest(result.provenance.identities)[:4],
         }
+
+    def differences(self, other: "Point") -> set[str]:
+        """Returns the ways in which two runs differ that a figure can show."""
+        found = self.result.differences(other.result) - ADDITIONS - {"task_ids"}
+        found |= {"tasks"} if self.facts["tasks"] != other.facts["tasks"] else set()  # one may have stopped early
+        return found if self.shows_verdict else found - {"pool"}
 
     def place_on(self, axis: str) -> Any:
         """Returns the run's value on an axis. A protocol with other parameters or other code counts as another."""
@@ -96,22 +101,23 @@ def score_name(metric: str) -> str:
 def families(points: Sequence[Point], axes: Sequence[str]) -> list[list[Point]]:
     """Groups the runs that differ only along the axes. A group has at most one run at each place on them."""
     free = free_along(axes)
-    groups: defaultdict[str, list[dict[str, Point]]] = defaultdict(list)
-    for point in without_twins(points):
-        if not has_axes(point, axes):
-            continue
-        own = parameters_of(point) if "protocol" in axes else {}
-        alike = groups[digest({name: point.facts[name] for name in point.facts.keys() - free - own.keys()})]
+    groups: list[dict[str, Point]] = []
+
+    def may_share_a_line(point: Point, other: Point) -> bool:
+        own = {*parameters_of(point), *parameters_of(other)} if "protocol" in axes else set()
+        return point.differences(other) <= free | own
+
+    for point in (point for point in without_twins(points) if has_axes(point, axes)):
+        alike = [group for group in groups if all(may_share_a_line(point, other) for other in group.values())]
         place = digest([point.place_on(axis) for axis in axes])
-        if "rounds" in axes and "endpoint" not in free and any(place in family for family in alike):
+        if "rounds" in axes and "identities" not in free and any(place in group for group in alike):
             continue  # it was allowed another number of rounds, and played the same
         # The place is taken if the same model was served from another endpoint, which then starts its own line.
-        family = next((family for family in alike if place not in family), None)
-        if family is None:
-            alike.append({place: point})
+        if group := next((group for group in alike if place not in group), None):
+            group[place] = point
         else:
-            family[place] = point
-    return [list(family.values()) for alike in groups.values() for family in alike]
+            groups.append({place: point})
+    return [list(group.values()) for group in groups]
 
 
 def has_axes(point: Point, axes: Sequence[str]) -> bool:
@@ -122,23 +128,24 @@ def has_axes(point: Point, axes: Sequence[str]) -> bool:
 def free_along(axes: Sequence[str]) -> set[str]:
     """Returns the axes, together with the facts that change along them."""
     free = set(axes)
-    if free & NAMING_MODELS:
-        free.add("endpoint")
+    if free & {"endpoint", *NAMING_MODELS}:
+        free.add("identities")
     if "protocol" in free:
-        free.add("templates")
+        free |= {"code", "templates"}
     if "split" in free:
         free.add("tasks")
     if "verdict" in free:
-        free.add("judge_model")
+        free |= {"code", "judge_model"}
     return free
 
 
 def without_twins(points: Sequence[Point]) -> list[Point]:
     """Keeps one of the runs that hold the same debates, such as with and without controls. A complete one is first."""
-    kept: dict[str, Point] = {}
+    kept: list[Point] = []
     for point in sorted(points, key=lambda point: not point.result.method_is_complete):
-        kept.setdefault(digest(point.facts), point)
-    return list(kept.values())
+        if all(point.differences(other) for other in kept):
+            kept.append(point)
+    return kept
 
 
 def family_names(groups: Sequence[Sequence[Point]], axes: Sequence[str]) -> list[str]:

@@ -14,7 +14,7 @@ from debate import Candidate, Panel, Turn
 from debate.protocols.control import Control
 from debate.protocols.controls.voting import Voting
 from debate.protocols.matching import Matcher
-from debate.running.preparation import Setup
+from debate.running.setup import Setup
 from debate.settings.catalogue import LIBRARY
 
 
@@ -197,6 +197,4 @@ UNFAIR = [
     sabotaged(AGGREGATOR, "the aggregator, against voting with a third of the spend", starve_voting),
     sabotaged(AGGREGATOR, "the aggregator, against voting under its own verdict", hand_down_the_verdict),
     sabotaged(UNTIL_PASSING, "fresh agents until a pass, against voting that cannot stop", forbid_stopping),
-    case("`--stop-early --matching per-task`, programs, 2 × 6", FRESH, 0, matching="per-task", **TWO_BY_SIX),
-    case("`--pool last`, programs", FRESH, 0, pool="last"),
 ]

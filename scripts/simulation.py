@@ -32,8 +32,9 @@ from debate.models.configured import ConfiguredModel
 from debate.models.roster import Roster
 from debate.prompts.conversations import Past
 from debate.prompts.prompts import Cue
-from debate.running.preparation import CaseKey, Setup
+from debate.running.outline import find_outline
 from debate.running.scheduler import Scheduler
+from debate.running.setup import CaseKey, Setup
 from debate.settings.experiment import Experiment
 from debate.settings.options import Options
 from debate.store.records import Case, Receipt, Step, Turn, TurnId
@@ -115,6 +116,9 @@ def usage_of(model: str, size: float, length: float) -> Usage:
 class SimulatedSetup(Setup):
     def __init__(self, experiment: Experiment, tasks: list[Task], agents: Agents) -> None:
         super().__init__(experiment, tasks, Roster(Options()))
+        plain = Setup(experiment, tasks[:2], self.roster)
+        asyncio.run(find_outline(plain, NO_STORE))
+        self.outline = plain.outline
         self.agents, self.natures = agents, {task.id: agents.nature_of(task.id) for task in tasks}
 
     def runner(self, key: CaseKey, store: Store, replies: Replies, payer: Payer, programs: object) -> TurnRunner:
@@ -143,6 +147,9 @@ class Collector:
 
     def skip(self, setup: Setup, tasks: Sequence[str]) -> None:
         """No simulated call fails."""
+
+    async def note_played(self, setup: Setup, task: str) -> None:
+        """The simulated protocols keep no state."""
 
 
 @dataclass(frozen=True)

@@ -124,5 +124,11 @@ class Lab:
         with Store(self.out) as store:
             return store.cases(store.run(result.run), task)
 
+    def under_the_last_pool(self, result):
+        """Stores a run as one whose verdict chose among the last answers only, which no command makes."""
+        with Store(self.out, create=True) as store:
+            store.amend(store.run(result.run), "pool", "last")
+        return debate.load(self.out)[result.run]
+
     def sent(self, round):
         return [asked for asked in self.server.asked if asked.round == round]

@@ -111,7 +111,7 @@ def test_no_two_files_of_debate_have_one_name():
 
 
 @pytest.mark.parametrize("folder", ["running", "protocols"])
-def test_the_default_pool_and_topology_are_not_written_again(folder):
-    repeated = re.compile(r'pool.*"all"|topology.*"full"', re.I)
+def test_the_default_topology_is_not_written_again(folder):
+    repeated = re.compile(r'topology.*"full"', re.I)
     files = [file for file in (ROOT / "debate" / folder).rglob("*.py") if not file.is_relative_to(ROOT / LIBRARY)]
     assert files and [file.name for file in files if repeated.search(file.read_text())] == []

@@ -10,8 +10,8 @@ from debate.analysis.looks import SHARES, final_look
 from debate.analysis.score_table import Row
 from debate.analysis.scoring import score_name
 from debate.settings.experiment import JUDGED
-from debate.store.legacy import doubts_about_reasoning
 from debate.store.run import Run
+from debate.store.spec import ADDITIONS, TASKS
 
 # Shares of an arm's turns, of its later turns, or of its judge's rulings.
 WORTH_SAYING, NOT_TRIED = 0.05, 0.5
@@ -136,7 +136,7 @@ def trained_tasks(trained_on: Sequence[str], name: str = THIS_RUN) -> list[str]:
 
 def of_the_scores(run: Run, trained_on: Sequence[str], thought: int, name: str = THIS_RUN) -> list[str]:
     """Returns what weakens a run's scores, whatever they are compared with."""
-    found = [*skipped_tasks(run, name), *doubts_about_reasoning(run), *trained_tasks(trained_on, name)]
+    found = [*skipped_tasks(run, name), *run.notes_about("scores"), *trained_tasks(trained_on, name)]
     if thought:
         found.append(f"Reasoning was turned off in {name}, but the model still reasoned in {count(thought, 'turn')}.")
     if run.settings.disguise is not None:
@@ -214,8 +214,5 @@ def is_smaller_draw(other: Run, run: Run) -> bool:
 
 def is_a_look_at(other: Run, run: Run) -> bool:
     """Says whether `other` tests the same method as the run, whatever its tasks and its controls."""
-    ours, theirs = run.settings, other.settings
-    if other.identities != run.identities or (ours.controls and not theirs.controls):
-        return False
-    free = {"repeats", "sequential", "control", "controls", "matching"}
-    return theirs.model_dump(exclude=free) == ours.model_dump(exclude=free)
+    is_tested_alike = other.settings.controls or not run.settings.controls
+    return is_tested_alike and run.spec.differences(other.spec) <= {*TASKS, *ADDITIONS, "repeats"}

@@ -10,7 +10,6 @@ from debate.analysis.looks import standard_of
 from debate.analysis.score_table import ScoreTable
 from debate.protocols.control import controls_of
 from debate.protocols.controls.placebo import Placebo
-from debate.store.legacy import biases, has_voting_under_its_verdict
 from debate.store.records import DEBATE, SOLO, VOTING
 from debate.store.run import Run
 
@@ -85,11 +84,7 @@ def against_controls(table: ScoreTable, run: Run, arms: Sequence[str]) -> list[C
         rivals = [(method, Entrant(arm_name(arm), table.final(arm))) for arm in family]
         for arm, each in zip(family, compare(rivals, run.compared, standard_of(run, len(family))), strict=True):
             each = of_a_run(each, run).remarking(*caveats.sequential_stop(run, each.conclusive))
-            each = each.remarking(*(biases(run) if arm.startswith(VOTING) else []))
-            if arm == VOTING and has_voting_under_its_verdict(run):
-                each = each.remarking(
-                    *caveats.unusual_vote(run.settings.as_dict(), table.final(arm), "the voting control")
-                )
+            each = each.remarking(*(run.notes_about("voting") if arm.startswith(VOTING) else []))
             comparisons.append(each.model_copy(update={"primary": arm == VOTING, "arm": arm}))
     return comparisons
 

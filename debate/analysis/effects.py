@@ -94,9 +94,7 @@ def between_runs(pairs: Sequence[tuple[ScoredRun, ScoredRun]], metric: str, marg
         varies = [(side.run.name or side.run.id, side.result.varies_its_turns) for side in (first, second)]
         each = each.remarking(*caveats.uneven_stopping(varies))
         if first.run.pool != second.run.pool:
-            each = each.remarking(
-                f"The first was scored under --pool {first.run.pool} and the second under --pool {second.run.pool}."
-            )
+            each = each.remarking("In only one of the two runs did the verdict choose among the answers of all rounds.")
         left_out = {side.run.tasks[task] for side in (first, second) for task in side.run.skipped}
         comparisons.append(each.model_copy(update={"skipped": len(left_out)}))
     return comparisons

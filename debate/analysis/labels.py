@@ -3,18 +3,17 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import PureWindowsPath
 from typing import Any, Protocol
 
 from arc.difference import in_points
-from arc.fresh.names import SET_NAME
 from arc.selection import DEFAULT_RULE, DEFAULT_SOURCE
-from arc.sources import BUNDLED
 from debate.protocols.control import control_of
 from debate.protocols.method import as_typed, title_of
-from debate.settings.experiment import Experiment, standard_verdict
+from debate.settings.experiment import standard_verdict
+from debate.store.public import public_source
 from debate.store.records import DEBATE, SOLO, VOTING
 from debate.store.run import Provenance
+from debate.store.spec import flat as flat
 
 WORDINGS = ("task_wording", "format_wording")
 METRIC_TITLES = {"exact": "solved", "pass@2": "solved in two tries"}
@@ -148,34 +147,14 @@ def title(settings: Settings, among_other_protocols: bool = False) -> str:
     return ", ".join([models_of(settings), mode_of(settings), method, *parameters, *disguise])
 
 
-def flat(settings: Settings) -> dict[str, Any]:
-    """Returns the settings with the protocol's parameters among them, each under its own name.
-
-    A parameter that is named like a setting stands as `parameters.NAME`.
-    """
-    parameters = settings.get("parameters", {})
-    named = {f"parameters.{name}" if name in Experiment.model_fields else name: parameters[name] for name in parameters}
-    return {name: value for name, value in settings.items() if name != "parameters"} | named
-
-
 def varying(everyone: Sequence[Settings], ignore: Iterable[str] = ()) -> list[str]:
     """Returns the names of the settings that differ among these."""
     # `control` and `controls` say the same, unless the runs have different controls.
     has_other_controls = len({tuple(one.get("control", ())) for one in everyone} - {()}) > 1
     left_out = {*ignore, "controls" if has_other_controls else "control"}
     left_out |= {"control"} if "controls" in ignore else set()
-    # Only a run with controls has a `matching`, so that setting repeats `controls` unless two runs match differently.
-    if len({one.get("matching") for one in everyone} - {None}) < 2:
-        left_out.add("matching")
     names = [name for name in dict.fromkeys(name for one in everyone for name in one) if name not in left_out]
     return [name for name in names if any(other.get(name) != everyone[0].get(name) for other in everyone)]
-
-
-def public_source(source: str) -> str:
-    """Returns a run's source of tasks without its folder, and without the secret word of an unpublished draw."""
-    if draw := SET_NAME.fullmatch(source):
-        return source if draw[2] is None else f"an unpublished draw of fresh level {draw[1]}"
-    return source if source in BUNDLED else PureWindowsPath(source).name  # this splits at / and \
 
 
 def set_name(result: Named) -> str:
@@ -329,11 +308,6 @@ def percent_interval(interval: tuple[float, float] | None) -> str:
 def percent_with_interval(scored: tuple[float, tuple[float, float]] | None) -> str:
     """Shows a score such as `Result.headline` as in "10.8% (5.2 to 21.2)", or a dash if there is none."""
     return "–" if scored is None else f"{percent(scored[0])} ({percent_interval(scored[1])})"
-
-
-def with_interval(score: float | None, interval: tuple[float, float] | None) -> str:
-    """Shows a share of 1 with its interval, as in "0.250 (0.05 to 0.69)"."""
-    return "–" if score is None or interval is None else f"{score:.3f} ({interval[0]:.2f} to {interval[1]:.2f})"
 
 
 def dollars(cost: float | None) -> str:

@@ -4,7 +4,6 @@ import math
 
 from arc.difference import LEVEL, Standard
 from debate.settings.fields import Frozen
-from debate.store import legacy
 from debate.store.run import Run
 
 SHARES = (0.25, 0.5, 0.75, 1)
@@ -50,5 +49,5 @@ def standard_of(run: Run, comparisons: int = 1) -> Standard:
         margin=run.margin / 100,
         margin_tail=scale * look.margin_tail,
         further_comparisons=comparisons * (run.sweep_size - 1),
-        tasks_available=run.tasks_available or legacy.tasks_in_source(run),
+        tasks_available=run.tasks_available,
     )

@@ -8,13 +8,11 @@ from arc import InputError
 from arc.task import digest
 from debate.analysis.labels import Settings, count, flat, mode_of, models_of, setting_text, told_apart, varying
 from debate.analysis.result import Result
-from debate.analysis.template_sets import template_sets
 from debate.protocols.method import as_typed
 from debate.settings.groups import DEFAULT_TOPOLOGY
+from debate.store.spec import ADDITIONS
 
 USUAL_SIZES = ("agents", "rounds")
-# These add arms beside the method, and leave the method as it is.
-ADDITIONS = ("controls", "control", "matching", "sequential", "plant_wrong_peer")
 
 
 class Family(NamedTuple):
@@ -34,18 +32,19 @@ class Family(NamedTuple):
 
 def families_of(results: Sequence[Result], free: Sequence[str]) -> list[Family]:
     """Groups results by method. `free` names the settings in which one method's runs may differ."""
-    templates = template_sets(results)
+    templates = template_names(results)
 
     def conditions(result: Result) -> dict[str, Any]:
         return conditions_of(result, free) | {"templates": templates[result.run]}
 
-    groups: defaultdict[str, dict[str, Result]] = defaultdict(dict)
     # Of two runs that hold the same debates, such as one with controls and one without, the fuller is kept.
-    for result in sorted(results, key=lambda result: (not result.complete, -result.tasks_scored, result.run)):
-        method = [result.settings["protocol"], parameters_of(result, free), conditions(result)]
-        groups[digest(method)].setdefault(digest(size_of(result, free)), result)
+    fullest_first = sorted(results, key=lambda result: (not result.complete, -result.tasks_scored, result.run))
+    may_differ = {*free, *ADDITIONS, "task_ids", *(["identities"] if "model" in free else [])}
     order = {result.run: place for place, result in enumerate(results)}
-    members = [sorted(group.values(), key=lambda result: order[result.run]) for group in groups.values()]
+    members = []
+    for group in alike(fullest_first, may_differ):
+        by_size = {digest(size_of(result, free)): result for result in reversed(group)}
+        members.append(sorted(by_size.values(), key=lambda result: order[result.run]))
     members.sort(key=lambda runs: order[runs[0].run])
     firsts = [runs[0] for runs in members]
     names = names_of(firsts, list(map(conditions, firsts)), free)
@@ -53,6 +52,27 @@ def families_of(results: Sequence[Result], free: Sequence[str]) -> list[Family]:
         Family(name, runs, sizes_in_words(runs, free), conditions(runs[0]))
         for name, runs in zip(names, members, strict=True)
     ]
+
+
+def alike(results: Sequence[Result], may_differ: Collection[str]) -> list[list[Result]]:
+    """Groups results so that any two in a group differ at most in these ways. A group keeps the results' order."""
+    groups: list[list[Result]] = []
+    # A run that renders few templates may fit several groups. So it comes last, and joins those with its own templates.
+    for result in sorted(results, key=lambda result: -len(result.spec.rendered or ())):
+        fitting = [group for group in groups if all(result.differences(each) <= set(may_differ) for each in group)]
+        if fitting:
+            min(fitting, key=lambda group: group[0].spec.own_templates != result.spec.own_templates).append(result)
+        else:
+            groups.append([result])
+    order = {result.run: place for place, result in enumerate(results)}
+    return [sorted(group, key=lambda result: order[result.run]) for group in groups]
+
+
+def template_names(results: Sequence[Result]) -> dict[str, str]:
+    """Returns a short name for each run's own templates, by the run's id. Those that no run rendered are left out."""
+    rendered = {name for result in results for name in result.spec.own_templates_for(result.spec)}
+    own = {result.run: result.spec.own_templates for result in results}
+    return {run: digest({name: each[name] for name in rendered & each.keys()})[:8] for run, each in own.items()}
 
 
 def checked_sizes(sizes: str | None, stored: Collection[Settings]) -> list[str]:

@@ -9,7 +9,6 @@ from debate.analysis.caveats import FOR_EASIER_TASKS, NEAR_LIMIT, skipped_tasks,
 from debate.analysis.conclusion import compares_verdicts
 from debate.analysis.labels import count, metric_title
 from debate.analysis.tally import Tally
-from debate.store.legacy import biases
 
 # Shares of the turns, and of the debates.
 COMMON, MOSTLY = 0.2, 0.5
@@ -30,20 +29,16 @@ def warnings_about(tally: Tally) -> list[str]:
         for name, hint in HINTS.items()
         if turns[name] > COMMON * turns["total"]
     ]
+    found += [tally.run.refusal] if tally.run.refusal else []
     found += [*skipped_tasks(tally.run), *trained_tasks(tally.trained_on), *clones(tally)]
-    if settings.matching and not compares_verdicts(tally.run):
+    if settings.has_voting and not compares_verdicts(tally.run):
         found.append(
             f"Voting is left out of the comparison, because more samples cannot change its "
             f"{metric_title(tally.run.compared)}. To compare with voting, choose a --metric of the final answer, "
             "such as exact."
         )
     else:
-        found += biases(tally.run)
-    if settings.has_judge and not settings.direct and tally.run.pool != tally.run.first_pool:
-        found.append(
-            f"The judge ruled once, on the programs of --pool {tally.run.first_pool}. Under --pool {tally.run.pool} "
-            "its choice counts if it is still a candidate, and otherwise the vote decides."
-        )
+        found += tally.run.notes_about("voting")
     if unscored := tally.tasks_done - scored:
         has, it_is = ("has", "it is") if unscored == 1 else ("have", "they are")
         found.append(f"{count(unscored, 'task')} {has} no solution, so {it_is} not scored.")
@@ -91,6 +86,6 @@ def warnings_of_rescoring(tally: Tally) -> list[str]:
     has_confidences = set(tally.confidences.sources) - {"agreement"}
     if has_other_verdict and run.settings.verdict == "confidence" and not has_confidences:
         found.append("No answer has a confidence, so --verdict confidence gives the same result as a vote.")
-    if run.settings.sequential and (has_other_verdict or (run.compared, run.pool) != (stored.compared, stored.pool)):
+    if run.settings.sequential and (has_other_verdict or run.compared != stored.compared):
         found.append("A different score decided when this run stopped, so this comparison is only exploratory.")
     return found

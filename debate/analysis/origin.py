@@ -11,11 +11,9 @@ from arc.selection import DEFAULT_RULE, DEFAULT_SOURCE
 from arc.sources import BUNDLED
 from debate.models.absent import OBJECT
 from debate.models.providers import PROVIDERS
-from debate.prompts.templating import ROLE, shipped_files
 from debate.settings.catalogue import LIBRARY
 from debate.settings.experiment import Experiment
 from debate.settings.extensions import is_reference
-from debate.store import legacy
 from debate.store.run import Run
 from debate.store.store import Store
 from debate.verdicts.rules import RULES
@@ -46,10 +44,11 @@ def experiment_of(store: Store, run: Run) -> Experiment:
     values = run.settings.as_dict() | run.scoring | tasks_of(store, run)
     values |= {"metric": values.pop("compared"), "soft_eval": run.metric == "soft"}
     refuse_what_is_not_stored(run)
-    if run.is_imported:
+    if run.spec.is_imported:
         return Experiment(**values | {"protocol": "debate", "name": run.id, "models": {}})
-    identities = run.identities | run.helper_identities
-    prices = legacy.given_prices(store, run)
+    identities, prices = run.identities, run.prices
+    if run.settings.judge_model not in identities:  # no helper asked for it
+        values["judge_model"] = None
     if prices.keys() == identities.keys() and len(set(prices.values())) == 1:
         values["price"], prices = next(iter(prices.values())), {}
     models = {}
@@ -65,22 +64,19 @@ def experiment_of(store: Store, run: Run) -> Experiment:
 def tasks_of(store: Store, run: Run) -> dict[str, Any]:
     source = DEFAULT_SOURCE if run.source == DEFAULT_RULE else run.source
     is_fresh = levels_of(run.tasks) and draw_named(source)
-    if (source in BUNDLED or is_fresh) and not run.is_imported:
+    if (source in BUNDLED or is_fresh) and not run.spec.is_imported:
         return {"data": source, "tasks": list(run.tasks)}
     return {"data": [original_of(store.task(run, id)) for id in run.tasks]}
 
 
 def refuse_what_is_not_stored(run: Run) -> None:
     settings = run.settings
-    roles = {*settings.role, *(own.get("role") for own in settings.models.values())} - {None, "none"}
-    has_own_templates = legacy.had_own_templates(run) or any(f"{ROLE}{role}" not in shipped_files() for role in roles)
-    models = {*settings.model, settings.judge_model, settings.parser_model} - {None}
     lacks = {
-        "protocol": settings.protocol not in LIBRARY and not run.is_imported and "protocol" not in run.access,
+        "protocol": settings.protocol not in LIBRARY and not run.spec.is_imported and "protocol" not in run.access,
         "verdict": settings.verdict not in RULES and "verdict" not in run.access,
-        "templates": has_own_templates and not run.access,
-        "model": not models <= {*run.identities, *run.helper_identities}
-        or (not run.access and any(map(is_reference, models))),
+        "templates": run.provenance.has_own_templates and not run.access,
+        "model": not {*settings.model, settings.parser_model} <= {*run.identities, None}
+        or (not run.access and any(map(is_reference, run.identities))),
     }
     for what, is_lacking in lacks.items():
         if is_lacking:

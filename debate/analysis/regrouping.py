@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from debate.analysis.scoring import Scorer, Scores, mean_of
-from debate.store import legacy
 from debate.store.records import VOTING, Turn
 from debate.verdicts.candidates import Candidate, candidates_of
 from debate.verdicts.rules import RULES
@@ -25,8 +24,8 @@ def can_regroup(arm: str, scorers: Sequence[Scorer]) -> bool:
     # A judge has ruled only on the votes that were held. And where the samples decide how many are drawn, as when
     # voting stops early, exchanging them changes the expected score.
     is_by_rule = not run.settings.has_judge and scorers[0].case.ranker(arm).verdict in RULES
-    has_fixed_sizes = run.settings.matching == "blind" and not any(each.case.arms[arm].waves for each in scorers)
-    is_wanted = run.settings.repeats > 1 and scorers[0].averages and legacy.regroups_votings_samples(run)
+    has_fixed_sizes = not any(each.case.arms[arm].waves for each in scorers)
+    is_wanted = run.settings.repeats > 1 and scorers[0].averages and "voting_rule" not in run.spec.retired
     return is_wanted and is_by_rule and has_fixed_sizes
 
 

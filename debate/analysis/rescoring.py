@@ -1,4 +1,4 @@
-"""Scores a stored run under another pool, metric, price or verdict. Nothing stored changes."""
+"""Scores a stored run under another metric, price or verdict. Nothing stored changes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from debate.prompts.templating import shipped_templates
 from debate.protocols.control import control_of
 from debate.settings import extensions
 from debate.settings.experiment import JUDGED
-from debate.settings.groups import Metric, Pool, ShippedVerdict
+from debate.settings.groups import Metric, ShippedVerdict
 from debate.settings.models import Price
 from debate.store.fingerprint import fingerprint
 from debate.store.records import ArmRecord, Case, Receipt
@@ -26,7 +26,6 @@ from debate.verdicts.rulings import Verdict, functions_rulings
 
 @dataclass(frozen=True)
 class Rescoring:
-    pool: Pool | None = None
     metric: str | None = None
     price: Sequence[float] | None = None
     verdict: str | None = None
@@ -36,9 +35,7 @@ class Rescoring:
     """By model, in place of `price`."""
 
     @classmethod
-    def of(cls, pool: Pool | None, metric: str | None, price: Any, verdict: Any) -> "Rescoring":
-        if pool not in (None, *get_args(Pool)):
-            raise InputError(f"the pool is one of {', '.join(get_args(Pool))}")
+    def of(cls, metric: str | None, price: Any, verdict: Any) -> "Rescoring":
         try:
             price = None if price is None else TypeAdapter(Price).validate_python(price)
         except ValidationError:
@@ -46,14 +43,12 @@ class Rescoring:
         function = extensions.own_function(verdict)
         if not function and verdict not in (None, *get_args(ShippedVerdict)):
             raise InputError("--verdict takes vote, verified, confidence, or a function of yours as FILE.py:NAME")
-        return cls(
-            pool, metric and checked_metric(metric), price, fingerprint(function) if function else verdict, function
-        )
+        return cls(metric and checked_metric(metric), price, fingerprint(function) if function else verdict, function)
 
     def changes_to(self, run: Run) -> dict[str, Any]:
         """Returns the verdict and the price where they differ from the run's.
 
-        A result always names its pool and metric.
+        A result always names its metric.
         """
         verdict = None if self.verdict == run.settings.verdict else self.verdict
         price = list(self.price) if self.price else {model: list(price) for model, price in self.prices.items()}
@@ -65,8 +60,9 @@ class Rescoring:
             changes |= {"compared": self.metric, "metric": headline_of(self.metric)}
         if "verdict" in self.changes_to(stored):
             self.check_verdict(stored)
-            changes["settings"] = stored.settings.model_copy(update={"verdict": self.verdict, "judge_model": None})
-        return stored.under(self.pool).model_copy(update=changes | {"as_stored": stored})
+            settings = stored.settings.model_copy(update={"verdict": self.verdict, "judge_model": None})
+            changes["spec"] = stored.spec.but(settings=settings)
+        return stored.model_copy(update=changes | {"as_stored": stored})
 
     def check_verdict(self, run: Run) -> None:
         if self.verdict in JUDGED:
@@ -89,7 +85,8 @@ class Rescoring:
                 prompts = Prompts(run.as_stored.settings, shipped_templates())  # reading renders none of the author's
                 turns = [with_stored_text(turn, store, prompts) for turn in arm.turns]
                 spoken = ArmRecord(**arm.parts() | {"turns": turns})
-                rulings = wait_for(functions_rulings(self.function, spoken, task.puzzle.only(case.tests), case.seed))
+                puzzle = task.puzzle.only(case.tests)
+                rulings = wait_for(functions_rulings(self.function, spoken, puzzle, case.seed, run.pool, task.id))
             arms[name] = arm.model_copy(update={"rulings": rulings, "verdict": verdict})
         return case.model_copy(update={"arms": arms})
 

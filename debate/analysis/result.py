@@ -25,7 +25,6 @@ from debate.analysis.labels import (
     percent,
     percent_interval,
     spend,
-    with_interval,
 )
 from debate.analysis.looks import Look
 from debate.analysis.origin import Origin
@@ -34,6 +33,7 @@ from debate.settings.experiment import Experiment
 from debate.settings.fields import Frozen
 from debate.store.records import DEBATE
 from debate.store.run import Provenance
+from debate.store.spec import Spec
 
 
 def as_html(caption: str, rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
@@ -68,10 +68,6 @@ class Standing(Frozen):
         """Returns the score of "verdict", "agents" or "copy_input", or None if this stage has none."""
         score = self.scores.get(who, {}).get(metric)
         return None if score is None else Score(score, self.intervals[who][metric])
-
-    def text(self, who: str, metric: str) -> str:
-        """Returns a score with its interval, or a dash if this stage has none."""
-        return with_interval(self.scores.get(who, {}).get(metric), self.intervals.get(who, {}).get(metric))
 
 
 class ArmTotals(Frozen):
@@ -156,6 +152,7 @@ class Result(Frozen):
     stopped: str | None = None
     rows: list[Row] = Field([], exclude=True, repr=False)
     """The first and last stages of the table of scores. They are no part of the JSON."""
+    spec: Spec = Field(exclude=True, repr=False)
     _origin: Origin | None = PrivateAttr(None)
 
     @property
@@ -175,6 +172,11 @@ class Result(Frozen):
         """Returns the headline score of the method or of a control, or None if that arm is unfinished or unscored."""
         stages = self.expected_by_round if arm == DEBATE else self.control_curves.get(arm)
         return stages[-1].score_of("verdict", self.metric) if stages and arm in self.complete_arms else None
+
+    def differences(self, other: "Result") -> set[str]:
+        """Returns the names of the settings, and of the other things such as "tasks", in which two runs differ."""
+        is_pooled_alike = self.pool == other.pool
+        return self.spec.differences(other.spec) | (set() if is_pooled_alike else {"pool"})
 
     @property
     def table(self) -> ScoreTable:

@@ -16,18 +16,18 @@ from debate.analysis.comparison import Comparison
 from debate.analysis.effects import ScoredRun, against_opening, between_runs, usual_metric
 from debate.analysis.frames import Row, run_row, task_rows, turn_rows
 from debate.analysis.labels import count, metric_title, names, once_each, percent_with_interval, spend, varying
-from debate.analysis.methods import Family, checked_sizes, families_of
+from debate.analysis.methods import Family, checked_sizes, families_of, template_names
 from debate.analysis.plain_answer import FINDINGS
 from debate.analysis.rescoring import Rescoring, checked_metric
 from debate.analysis.result import Result, as_html
 from debate.analysis.score_table import total_spend
 from debate.analysis.scoring import score_name
 from debate.analysis.summaries import smaller_draws, summarise
-from debate.analysis.template_sets import template_sets
 from debate.analysis.transcript import Transcript, all_transcripts, transcripts
-from debate.settings.groups import DEFAULT_MARGIN, DEFAULT_METRIC, Pool
+from debate.settings.groups import DEFAULT_MARGIN, DEFAULT_METRIC
 from debate.store.activity import running_now
 from debate.store.ledger import Ledger
+from debate.store.public import PublicStore
 from debate.store.records import DEBATE
 from debate.store.run import Run
 from debate.store.store import Damaged, Store
@@ -54,13 +54,12 @@ class Runs:
     def __init__(
         self,
         folder: str | Path,
-        pool: Pool | None = None,
         *,
         metric: str | None = None,
         price: Sequence[float] | str | None = None,
         verdict: Any = None,
     ) -> None:
-        self._rescoring = Rescoring.of(pool, metric, price, verdict)
+        self._rescoring = Rescoring.of(metric, price, verdict)
         self._store = Store(Path(folder))
         self.folder = self._store.folder
         self._last_scored: dict[str, tuple[object, ScoredRun]] = {}
@@ -104,6 +103,12 @@ class Runs:
         """Returns the same open store, scored by another metric."""
         other = copy.copy(self)
         other._rescoring = replace(self._rescoring, metric=checked_metric(metric))
+        return other
+
+    def public(self) -> "Runs":
+        """Returns the same open store without addresses, folders and secret words, as it may be shown to others."""
+        other = copy.copy(self)
+        other._store, other._last_scored = PublicStore(self._store), {}
         return other
 
     def _under_verdict(self, verdict: str) -> "Runs":
@@ -182,8 +187,8 @@ class Runs:
         return families_of(results, checked_sizes(sizes, self.settings().values()))
 
     def templates(self, results: Sequence[Result]) -> dict[str, str]:
-        """Returns a short name for each result's templates, by run. Only an edit gives a protocol's runs two names."""
-        return template_sets(results)
+        """Returns a short name for each result's templates, by run. Only an edit gives two runs two names."""
+        return template_names(results)
 
     def metric_of(self, results: Sequence[Result]) -> str:
         """Returns the metric by which tables and figures compare these results."""

@@ -13,7 +13,6 @@ from debate.analysis.scoring import BothWays, Scorer, Scores, mean_of, score_nam
 from debate.analysis.transcript import Transcript, opening_of
 from debate.models.chat import total_cost
 from debate.protocols.control import control_of
-from debate.store import legacy
 from debate.store.records import DEBATE, ArmRecord, Receipt, Turn, of_the_panel
 
 OPENING = 0
@@ -185,7 +184,7 @@ def parts_of(arm: str, scorers: Sequence[Scorer], finals: Sequence[Scores]) -> d
             groups["seed"].append({str(case.seed): score})
         if not run.settings.controls:
             continue
-        opening = opening_of(case.arms.get(legacy.arm_with_the_opening(run), case.debate))
+        opening = opening_of(case.debate)
         groups["opening"].append({state_of(opening, run.settings.direct): score})
         groups["size"].append({size_of(case.puzzle): score})
         # A verdict is no one model's, so a model goes by the mean of its agents.

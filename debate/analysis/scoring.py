@@ -34,7 +34,7 @@ def reach_of(metric: str) -> float:
 
 
 class Scorer:
-    """Scores one test input of a case. Under --pool last, ties break by the seed and no average is taken."""
+    """Scores one test input of a case. Under the pool "last", ties break by the seed and no average is taken."""
 
     def __init__(self, case: Transcript, test: int) -> None:
         assert case.solutions

@@ -1,14 +1,17 @@
 """Gives a run's result, either scored afresh or as the store has kept it. Kept results make `runs` quick."""
 
+import os
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
+from arc.files import expanded
 from arc.task import digest
 from debate.analysis.caveats import earlier_look, is_smaller_draw
 from debate.analysis.origin import Origin
@@ -34,9 +37,11 @@ def summarise(
 
 
 def own_result(store: Store, stored: Run, rescoring: Rescoring = AS_STORED) -> Result:
-    run = rescoring.of_run(stored)
-    kept = None if rescoring.changes_to(stored) else kept_result(store, run)
-    return kept or result_of(Tally(store, run, rescoring).finished())
+    run, is_rescored = rescoring.of_run(stored), bool(rescoring.changes_to(stored))
+    if not is_rescored and (kept := kept_result(store, run)):
+        return kept
+    result = result_of(Tally(store, run, rescoring).finished())
+    return keep_result(store, run, result) if store.is_bundle and not is_rescored else result
 
 
 def with_earlier_looks(result: Result, store: Store, run: Run, everyone: Sequence[Run] | None = None) -> Result:
@@ -48,28 +53,51 @@ def smaller_draws(store: Store, run: Run, everyone: Sequence[Run] | None = None)
     """Returns the runs of the same experiment on a part of this run's tasks or repeats, which came before it."""
     by_age = sorted(store.runs() if everyone is None else everyone, key=lambda each: each.created)
     older = takewhile(lambda each: each.id != run.id, by_age)
-    return [each for each in older if is_smaller_draw(each, run.as_stored or run) and store.has_finished_a_case(each)]
+    return [each for each in older if is_smaller_draw(each, run.as_stored or run) and store.finished_cases(each)]
 
 
 def kept_result(store: Store, run: Run) -> Result | None:
-    body = store.one("SELECT body FROM summaries WHERE run = ? AND stamp = ?", run.id, stamp(run))
-    try:
-        return Result.model_validate_json(body).model_copy(update={"name": run.name}) if body else None
-    except ValueError:  # nothing is lost with a damaged one
-        return None
+    with suppress(OSError, ValueError):  # nothing is lost with a damaged one
+        if store.is_bundle:
+            body = file_for(store, run).read_text(encoding="utf-8")
+        else:
+            body = store.one("SELECT body FROM summaries WHERE run = ? AND stamp = ?", run.id, stamp(run))
+        if body:
+            return Result.model_validate(from_json(body) | described(run))
+    return None
 
 
 def keep_result(store: Store, run: Run, result: Result | None = None) -> Result:
     """Keeps what `result_of` gave for the run. The store drops it when one of the run's cases changes."""
     result = result or own_result(store, run)
-    body = to_json(result.model_dump() | {"rows": result.rows}).decode()
-    with suppress(sqlite3.OperationalError):  # on a full disk the result is still worth having
-        store.db.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?, ?)", (run.id, stamp(run), body))
+    if result.failed_tasks:  # Their errors are private, and a kept result is also read for others.
+        return result
+    body = to_json(result.model_dump(exclude=set(described(run))) | {"rows": result.rows}).decode()
+    with suppress(OSError, sqlite3.OperationalError):  # on a full disk the result is still worth having
+        if store.is_bundle:
+            file_for(store, run).parent.mkdir(parents=True, exist_ok=True)
+            file_for(store, run).write_text(body, encoding="utf-8")
+        else:
+            store.db.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?, ?)", (run.id, stamp(run), body))
     return result
 
 
+def file_for(bundle: Store, run: Run) -> Path:
+    """Returns where a bundle's result is kept: in the reader's cache, since nothing in a bundle is taken on trust."""
+    cache = expanded(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return cache / "arc-debate" / f"{digest(bundle.file_hash, stamp(run))}.json"
+
+
+def described(run: Run) -> dict[str, Any]:
+    """Returns the fields of a result that only describe the run. They are not kept, since they may be withheld."""
+    return {"name": run.name, "settings": run.settings.as_dict(), "provenance": run.provenance, "spec": run.spec}
+
+
 def stamp(run: Run) -> str:
-    return digest(run.model_dump_json(exclude={"name"}), code_hash())
+    """Returns a hash of what a result's figures and words depend on, apart from the run's cases."""
+    private: dict[str, Any] = {"identities": True, "settings": {"prompt_source", "param", "parameters"}}
+    unused = dict.fromkeys(("name", "access", "source", "source_texts", "helper_identities"), True)
+    return digest(run.model_dump(mode="json", exclude=unused | {"spec": private}), code_hash())
 
 
 @cache

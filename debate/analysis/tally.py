@@ -12,6 +12,7 @@ from debate.analysis.score_table import ScoreTable, rows_of
 from debate.analysis.transcript import Transcript, transcripts
 from debate.models.chat import Usage
 from debate.protocols.control import control_of
+from debate.store.addresses import without_its_folder
 from debate.store.records import DEBATE, Case, Turn
 from debate.store.run import Run
 from debate.store.store import Store
@@ -98,7 +99,7 @@ class Tally:
         opening = [turn for turn in case.debate.turns if turn.wave == first_wave]
         self.an_opening_call_succeeded |= any(succeeded(turn, case) for turn in opening)
         replies = [(turn, case.reply(turn.calls[0])) for turn in case.debate.in_round(1) if turn.calls]
-        self.served_by |= {reply.served_by for _, reply in replies if reply.served_by}
+        self.served_by |= {without_its_folder(reply.served_by) for _, reply in replies if reply.served_by}
         answers = [(turn, reply.text) for turn, reply in replies if not turn.is_prose]
         if len(answers) > 1:
             first = answers[0][0].answer

@@ -17,7 +17,6 @@ from debate.analysis.scoring import Scores, shared_names
 from debate.analysis.tally import Tally
 from debate.models.chat import total_cost
 from debate.store.records import DEBATE
-from debate.store.run import Provenance
 
 
 def result_of(tally: Tally) -> Result:
@@ -76,8 +75,9 @@ def result_of(tally: Tally) -> Result:
         calibration=tally.confidences.calibrations(),
         warnings=warnings_about(tally),
         settings=run.settings.as_dict(),
-        provenance=Provenance(**run.model_dump(include=set(Provenance.model_fields))),
-        tasks_hash=run.tasks_hash,
+        provenance=run.provenance,
+        tasks_hash=run.spec.tasks_hash,
+        spec=run.spec,
         served_by=sorted(tally.served_by),
         rescored=tally.rescoring.changes_to(run.as_stored or run),
         rows=table.ends(),

@@ -46,14 +46,17 @@ class Budget:
     """Books the cost of each attempt in the ledger, and lets a call be sent only if it fits under the cap."""
 
     def __init__(self, store: Store, models: Mapping[str, Mapping[str, ConfiguredModel]], cap: float | None) -> None:
-        """`models` maps each run to its models by name. The cap applies to these runs together."""
+        """`models` maps each run to its models by name. The cap applies to these runs together.
+
+        What a run spent is priced again by its models, and stays as it is if it has none.
+        """
         self.store, self.ledger, self.models, self.cap = store, Ledger(store), models, cap
         self.history: defaultdict[str, BillingHistory] = defaultdict(BillingHistory)
         self.open: dict[int, float] = {}
         self.settled = asyncio.Event()
         self.queue = asyncio.Lock()
         for run, named in models.items():
-            for entry in self.ledger.entries(run):
+            for entry in self.ledger.entries(run) if named else []:
                 if entry.usage and entry.model in named:
                     self.learn(named[entry.model], entry.bound, entry.usage)
         self.rebook(unanswered=False)
@@ -65,7 +68,7 @@ class Budget:
         """
         with self.store.transaction():
             for run, named in self.models.items():
-                for entry in self.ledger.entries(run, unanswered):
+                for entry in self.ledger.entries(run, unanswered) if named else []:
                     model = named.get(entry.model)
                     if model and model.cost(entry.bound) is not None:
                         self.ledger.rebook(entry.id, self.charge(model, entry.bound, entry.usage, sent_at(entry)))

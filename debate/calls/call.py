@@ -1,6 +1,6 @@
 """Defines a model call, and turns its reply into the receipt that a case keeps."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -26,12 +26,12 @@ class Call:
     seat: int
     may_run_code: bool = False
     """True if the request lets the model run code, and does not only ask for an answer."""
-    second_key: str | None = None
-    """The key of this call's second reply, if a merge left two replies and the run continues from the second."""
+    stored_key: str | None = None
+    """The key under which the reply that the run continues from is stored, if that is not the call's own."""
 
     @cached_property
     def key(self) -> str:
-        return self.second_key or call_key(self.model.identity, self.request, self.seed, self.round, self.seat)
+        return self.stored_key or call_key(self.model.identity, self.request, self.seed, self.round, self.seat)
 
     @property
     def place(self) -> TurnId:
@@ -47,8 +47,8 @@ class Payer(NamedTuple):
     """Calls of a lower rank are sent first."""
     failed_before: bool = False
     """True if a call for this task failed in an earlier start. Another failure then says nothing about the server."""
-    second_keys: Mapping[str, str] | None = None
-    """Maps a call's key to the key of its second reply, wherever this run continues from the second reply."""
+    stored_as: Callable[[str, str], str] | None = None
+    """Takes a call's key and its model's identity, and returns the key under which this run finds the reply."""
 
 
 class Replies(Protocol):
@@ -70,8 +70,8 @@ class Answered(NamedTuple):
 
 async def send(call: Call, replies: Replies, payer: Payer) -> Answered:
     """Gets a call's reply and its receipt. A prompt that does not fit the context window gives an overlong reply."""
-    if payer.second_keys and call.key in payer.second_keys:
-        call = replace(call, second_key=payer.second_keys[call.key])
+    if payer.stored_as:
+        call = replace(call, stored_key=payer.stored_as(call.key, call.model.identity))
     model, request = call.model, call.request
     window = model.settings.context_window
     if window and tokens.prompt_tokens(request) + (request.max_tokens or 0) > window:

@@ -14,7 +14,7 @@ from debate.cli.housekeeping import merge
 from debate.cli.score_tables import Column, headline_columns, in_percent, table_of_columns, unreadable_column
 from debate.exchange import bundle, study, study_export, submissions, turn_rows
 from debate.exchange.inputs import inputs_of
-from debate.settings.groups import Pool
+from debate.store.public import PublicStore
 from debate.store.records import DEBATE
 from debate.store.run import Run
 from debate.store.store import Store
@@ -25,10 +25,10 @@ FOLDERS = ("arcprize", "study")
 WRITERS = SUBMISSIONS | {"jsonl": turn_rows.jsonl, "csv": turn_rows.turns_csv, "chat": write_chat}
 
 
-def export_bundle(folder: Path, ids: Sequence[str], to: Path, pool: Pool | None) -> None:
+def export_bundle(folder: Path, ids: Sequence[str], to: Path) -> None:
     """Writes the runs that are named, or else all runs."""
     with Store(folder) as store:
-        runs = list({run.id: run.under(pool) for run in (map(store.run, ids) if ids else store.runs())}.values())
+        runs = list({run.id: run for run in (map(store.run, ids) if ids else store.runs())}.values())
         if not runs:
             raise InputError(f"{folder} holds no runs; is --out the right folder?")
         check_output(to, inputs_of(store), is_bundle=True)
@@ -42,7 +42,8 @@ def export_bundle(folder: Path, ids: Sequence[str], to: Path, pool: Pool | None)
 
 
 def is_complete(store: Store, run: Run) -> bool:
-    return all(run.has_finished(task, store.cases(run, task.id)) for task in store.tasks(run))
+    finished = store.finished_cases(run)
+    return not run.refusal and all(finished.get(task.id) == run.cases_of(task) for task in store.tasks(run))
 
 
 def show_source(folder: Path, id: str) -> None:
@@ -54,11 +55,12 @@ def show_source(folder: Path, id: str) -> None:
         out(f"# The {kind} {getattr(run.settings, kind, '')}", text or "# Python had no source for it.")
 
 
-def export_run(folder: Path, id: str, form: str, to: Path, pool: Pool | None, include_incomplete: bool) -> None:
-    with Store(folder) as store:
-        run = store.run(id).under(pool)
+def export_run(folder: Path, id: str, form: str, to: Path, include_incomplete: bool) -> None:
+    with Store(folder) as whole:
+        store = PublicStore(whole)
+        run = store.run(id)
         if not (form in FOLDERS and to.is_dir()):
-            check_output(to, inputs_of(store))
+            check_output(to, inputs_of(whole))
         complete = is_complete(store, run)
         if form in SUBMISSIONS and not (complete or include_incomplete):
             raise InputError(f"run {run.id} is incomplete; finish it, or add --include-incomplete")
@@ -77,8 +79,8 @@ def import_runs(folder: Path, path: Path, data: str, as_json: bool, unconfined: 
     else:
         everything = study.read_folders(path, data)
         with Store(folder, create=True) as store:
-            asyncio.run(study.import_all(store, everything, unconfined))
-            results = [keep_result(store, store.run(each.run.id)) for each in everything]
+            ids = asyncio.run(study.import_all(store, everything, unconfined))
+            results = [keep_result(store, store.run(id)) for id in ids]
     if as_json:
         print_json(results)
         return

@@ -79,7 +79,7 @@ def show_graphs(
     values: dict[str, Any], choice: GraphSelection, form: str | None, to: Path | None, as_json: bool
 ) -> None:
     with debate.load(build(Options, values).out) as runs:
-        graphs = map(Graph, choice.among(runs.transcripts(choice.run, choice.task)))
+        graphs = map(Graph, choice.among((runs.public() if form else runs).transcripts(choice.run, choice.task)))
         if to:
             check_output(to, inputs_of(runs._store))
         if form:

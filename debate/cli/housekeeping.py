@@ -1,7 +1,7 @@
 """Implements `debate rename`, `debate rm` and `debate merge`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from arc import InputError
@@ -12,7 +12,6 @@ from debate.analysis.summaries import keep_result
 from debate.cli.console import out
 from debate.settings.fields import checked_name
 from debate.store.database import FILENAME, require_store
-from debate.store.integrity import refuse_if_damaged
 from debate.store.merge import Merge
 from debate.store.removal import remove_runs
 from debate.store.store import Damaged, Store
@@ -54,22 +53,21 @@ def merge(folder: Path, sources: Sequence[Path]) -> list[str]:
             raise InputError(f"{source} is neither a bundle nor a folder with a store")
         if source.resolve() == expanded(folder).resolve():
             raise InputError(f"{source} is --out itself; name the other store")
-        with Store(source) as theirs:
-            refuse_if_damaged(theirs)
-    arrived = []
-    for source in sources:
-        with Store(source) as theirs, Store(folder, create=True) as ours:
-            merged = Merge(theirs, ours)
-            ids = merged.everything()
-            for id in ids:
-                with suppress(Damaged):
-                    keep_result(ours, ours.run(id))
-        arrived += ids
+    with ExitStack() as stack:
+        opened = [stack.enter_context(Store(source)) for source in sources]
+        ours = stack.enter_context(Store(folder, create=True))
+        merges = [Merge(theirs, ours) for theirs in opened]
+        with ours.transaction():  # If one source is damaged, nothing is copied.
+            arrived = [id for merged in merges for id in merged.everything()]
+        for id in arrived:
+            with suppress(Damaged):
+                keep_result(ours, ours.run(id))
+    for source, merged in zip(sources, merges, strict=True):
         say(f"{source}: {count(merged.counts['runs'], 'run')} and {merged.counts['replies']:,} replies were new.")
-        if merged.new_keys:
-            say(f"Both stores had paid for {count(len(merged.new_keys), 'call')}, and both replies are kept.")
+        if twice := merged.counts["paid twice"]:
+            say(f"Both stores had paid for {count(twice, 'call')}, and both replies are kept.")
         for id, twin in merged.twins.items():
-            say(f"Run {id} has other replies in that store, so it is kept beside this store's as {twin}.")
+            say(f"Run {id} is another run in that store, so it is kept beside this store's as {twin}.")
         for name, other in merged.renamed.items():
             say(f"The name {name} was taken, so that run is named {other}.")
     return arrived

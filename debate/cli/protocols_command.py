@@ -1,21 +1,31 @@
 """Implements `debate protocols`, which lists the shipped protocols."""
 
 import inspect
+import sys
+import tempfile
+from pathlib import Path
 from typing import Any
 
 from arc import InputError
 from debate.analysis.labels import count
+from debate.calls.blocking import wait_for
 from debate.cli.console import out, print_json, wrapped
-from debate.prompts.prompts import Prompts
-from debate.prompts.templating import SHIPPED, shipped_templates
+from debate.models.absent import OBJECT
+from debate.prompts.templating import SHIPPED
 from debate.protocols.method import Method, described, module_of
-from debate.protocols.outline import outline_of
+from debate.running.feature_check import TINY
+from debate.running.session import session
 from debate.settings.catalogue import LIBRARY, PROTOCOLS
-from debate.settings.experiment import Experiment, Settings
+from debate.settings.experiment import Experiment
+from debate.settings.options import Options
+from debate.store.store import Store
 
 
 def list_protocols(agents: int, rounds: int, as_json: bool) -> None:
-    entries = [entry_of(name, agents, rounds) for name in LIBRARY]
+    with tempfile.TemporaryDirectory() as folder:
+        Store(Path(folder), create=True).db.close()
+        options = Options(out=Path(folder), max_turns=sys.maxsize)
+        entries = [wait_for(entry_of(name, agents, rounds, options)) for name in LIBRARY]
     if as_json:
         print_json(entries)
         return
@@ -37,14 +47,14 @@ def facts_of(entry: dict[str, Any]) -> str:
     return f"{facts}." + (f" Parameters: {', '.join(entry['set'])}." if entry["set"] else "")
 
 
-def entry_of(name: str, agents: int, rounds: int) -> dict[str, Any]:
-    experiment = Experiment(protocol=name, agents=agents, rounds=rounds)
+async def entry_of(name: str, agents: int, rounds: int, options: Options) -> dict[str, Any]:
+    experiment = Experiment(protocol=name, agents=agents, rounds=rounds, model=(f"{OBJECT}any",), data=(TINY,))
     method = Method.of(experiment)
     calls, refusal = {}, None
     for kind, direct in (("grids", True), ("programs", False)):
-        prompts = Prompts(Settings.of(experiment, direct=direct), shipped_templates())
         try:
-            calls[kind] = len(outline_of(method, prompts).turns)
+            async with session([experiment.model_copy(update={"direct": direct})], options, dry=True) as ready:
+                calls[kind] = sum(len(setup.outline.turns) for setup in ready.setups if setup.outline)
         except InputError as error:
             refusal = str(error)
     return {

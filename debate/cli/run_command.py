@@ -13,7 +13,7 @@ from debate.calls.blocking import wait_for
 from debate.cli.console import out, print_json, table
 from debate.cli.ending import print_ending, print_ending_of_sweep
 from debate.cli.progress import Bar
-from debate.running.plans import Plan, Planned
+from debate.running.estimate import Plan, Planned
 from debate.running.session import estimate_all, run_all
 from debate.settings.config import build
 from debate.settings.experiment import Experiment
@@ -65,7 +65,7 @@ def print_plans(planned: Sequence[Planned], as_json: bool, several: bool) -> Non
     out("The first prompt:", style="bold")
     out(plans[0].first_prompt, "")
     out(table(("experiment", "calls to send", "stored", "tokens", "cost", "likely range", "cost at the cap"), rows))
-    bases = dict.fromkeys(basis for plan in plans if (basis := plan.cost()[1]))
+    bases = dict.fromkeys(basis for plan in plans for basis in plan.basis)
     if bases:
         out(f"The cost is estimated from {'; '.join(bases)}.")
     if waves := max(plan.waves.total() for plan in plans):
@@ -76,17 +76,17 @@ def print_plans(planned: Sequence[Planned], as_json: bool, several: bool) -> Non
     if any(plan.scale > 1 for plan in plans):
         out("The figures are scaled up from a sample of the tasks.")
     out(
-        "Nothing was sent. The estimate assumes that no debate stops early, that no unreadable answer needs a second "
-        "call, and that an agent with --tools runs code at every step."
+        "Nothing was sent. The count of calls assumes that no debate stops early, that no unreadable answer needs a "
+        "second call, and that an agent with --tools runs code at every step."
     )
 
 
 def plan_row(name: str, plans: Sequence[Plan]) -> tuple[object, ...]:
     stored = {key for plan in plans for key in plan.stored}
     tokens = sum(plan.tokens("prompt") + plan.tokens("completion") for plan in plans)
-    costs = [plan.cost()[0] for plan in plans]
+    costs = [plan.cost() for plan in plans]
     low, likely, high = (sum_if_known([cost and cost[end] for cost in costs]) for end in range(3))
-    most = sum_if_known([plan.total(plan.ceilings) for plan in plans])
+    most = sum_if_known([plan.cost_at_cap() for plan in plans])
     return (
         name,
         sum(plan.calls for plan in plans),

@@ -123,7 +123,7 @@ def by_round(result: Result) -> Section:
     ]
     verdict = method_name(result.settings["verdict"])
     note = (
-        f"The panel's answer is chosen by --verdict {verdict} and --pool {result.pool}. "
+        f"The panel's answer is chosen by --verdict {verdict}{' among the last answers' * (result.pool == 'last')}. "
         f"The agents' mean is the average score of each agent's own answer. The {INTERVAL}s are in brackets."
     )
     if about_helpers := on_helpers(result.turns):

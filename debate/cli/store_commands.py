@@ -8,13 +8,13 @@ import click
 
 import debate
 from arc.selection import DEFAULT_SOURCE
-from arc.terminal import PATH, json_option, out_option, pool_option, price_option, verdict_option
+from arc.terminal import PATH, json_option, out_option, price_option, verdict_option
 from debate.cli.flags import complete_run, run_argument
 from debate.settings.config import FIELDS
-from debate.settings.groups import DEFAULT_MARGIN, Metric, Pool
+from debate.settings.groups import DEFAULT_MARGIN, Metric
 
 EXPORTS = ["kaggle", "arcprize", "study", "jsonl", "csv", "chat", "bundle"]
-RESCORING = ("out", "pool", "metric", "price", "verdict")
+RESCORING = ("out", "metric", "price", "verdict")
 incomplete_option = click.option(
     "--include-incomplete", is_flag=True, help="Also use incomplete runs, as far as they got."
 )
@@ -28,7 +28,7 @@ sort_option = click.option("--sort", metavar="COLUMN", help="Sort by this column
 
 
 def rescoring_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    return pool_option(metric_option(price_option(verdict_option(out_option(command)))))
+    return metric_option(price_option(verdict_option(out_option(command))))
 
 
 def opened(flags: dict[str, Any]) -> "debate.Runs":
@@ -131,21 +131,21 @@ def table(ids: tuple[str, ...], form: str | None, to: Path | None, against: str 
 
     if flags["size"] and flags["at_cost"] is None:
         raise click.UsageError("--size is for --at-cost")
-    with opened(flags) as stored:
+    with opened(flags) as whole:
+        stored = whole.public()
         listed = chosen(stored, ids, flags["where"], flags["sort"])
         results = scored(listed, flags["split"], flags["include_incomplete"])
         made = table_of(stored, results, against, flags["columns"], flags["at_cost"], flags["size"])
-        write_table(stored, made, form, to)
+        write_table(whole, made, form, to)
 
 
 @click.command()
 @click.argument("ids", nargs=-1, metavar="[RUN]…", shell_complete=complete_run)
 @click.option("--format", "form", required=True, type=click.Choice(EXPORTS), help="What to write.")
 @click.option("--to", required=True, type=PATH, help="The file to write, or for arcprize and study the folder.")
-@pool_option
 @incomplete_option
 @out_option
-def export(ids: tuple[str, ...], form: str, to: Path, pool: Pool | None, include_incomplete: bool, out: Path) -> None:
+def export(ids: tuple[str, ...], form: str, to: Path, include_incomplete: bool, out: Path) -> None:
     """Export a run as a submission, a transcript, a table, training examples or a bundle.
 
     A bundle can hold several runs. If none is named, it holds all of them.
@@ -153,9 +153,9 @@ def export(ids: tuple[str, ...], form: str, to: Path, pool: Pool | None, include
     from debate.cli.exchange_commands import export_bundle, export_run
 
     if form == "bundle":
-        export_bundle(out, ids, to, pool)
+        export_bundle(out, ids, to)
     elif len(ids) == 1:
-        export_run(out, ids[0], form, to, pool, include_incomplete)
+        export_run(out, ids[0], form, to, include_incomplete)
     else:
         raise click.UsageError(f"--format {form} takes one RUN; only a bundle holds several")
 

@@ -4,32 +4,28 @@ import json
 import os
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from arc import InputError
 from arc.outputs import drafts
-from debate.analysis.labels import public_source
 from debate.store import database
-from debate.store.addresses import withheld
+from debate.store.addresses import sealed
 from debate.store.integrity import calls_of
 from debate.store.merge import Merge
+from debate.store.public import PublicStore
 from debate.store.run import Run
 from debate.store.store import Store
 
-# The messages of failed calls are replaced, because they quote the server's address.
-WITHOUT_FAULTS = """
-    UPDATE cases SET body = json_replace(body, '$.fault', 'a call failed') WHERE json_extract(body, '$.fault') != ''
-"""
-
 
 def write_bundle(store: Store, runs: Sequence[Run], to: Path) -> Path:
-    refuse_if_too_large(least_size(store, runs))
+    store.db.execute("BEGIN")  # Read one snapshot, since a run may be going on.
+    keys, public = keys_in_a_bundle(store, runs), PublicStore(store)
+    refuse_if_too_large(least_size(store, runs, keys))
     with drafts(is_bundle=True) as draft_of, tempfile.TemporaryDirectory(dir=draft_of(to).parent) as scratch:
         unpacked, packed = Path(scratch, "unpacked"), draft_of(to)
         with Store(Path(scratch), create=True) as small:
-            Merge(store, small).some_runs(list(map(without_private_details, runs)))
-            small.db.execute(WITHOUT_FAULTS)
+            Merge(public, small).some_runs([public.run(run.id) for run in runs], keys)
             small.db.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(unpacked),))
         refuse_if_too_large(unpacked.stat().st_size)
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -37,15 +33,17 @@ def write_bundle(store: Store, runs: Sequence[Run], to: Path) -> Path:
     return to
 
 
-def without_private_details(run: Run) -> Run:
-    """Returns the run without its servers' addresses, its paths, its keys' variables and the folder of its tasks."""
-    identities = {name: withheld(getattr(run, name)) for name in ("identities", "helper_identities")}
-    return run.model_copy(update=identities | {"access": {}, "source": public_source(run.source)})
+def keys_in_a_bundle(store: Store, runs: Sequence[Run]) -> dict[str, str]:
+    """Maps the key of each call of these runs to one from which no address can be guessed."""
+    keys: dict[str, str] = {}
+    for run in runs:
+        identities = run.identities
+        keys |= {key: sealed(key, identities.get(model, "")) for key, model in calls_of(store, run.id).items()}
+    return keys
 
 
-def least_size(store: Store, runs: Sequence[Run]) -> int:
+def least_size(store: Store, runs: Sequence[Run], keys: Collection[str]) -> int:
     """Returns a lower bound on the bundle's size: that of the runs' calls and cases, known before any is copied."""
-    keys = {key for run in runs for key in calls_of(store, run.id)}
     among = "IN (SELECT value FROM json_each(?))"
     calls = store.one(
         f"SELECT total(length(request) + length(reply)) FROM calls WHERE key {among}", json.dumps([*keys])

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,13 +14,13 @@ from arc.files import read_json
 from arc.task import digest
 from debate.answers.execution import Executor, to_answer
 from debate.answers.extraction import read_answer
-from debate.exchange.study_format import FILENAME, FOLDER, StudyEntry, entry_key
+from debate.exchange.study_format import FILENAME, FOLDER, StudyEntry, StudyLine, entry_key
 from debate.models.chat import Message, Reply, Request
 from debate.settings.experiment import Settings, standard_verdict
-from debate.store.identity import as_before
 from debate.store.records import DEBATE, Answer, ArmRecord, Case, Receipt, Turn
-from debate.store.run import IMPORTED, Run, groups_of_tests
-from debate.store.store import Store, new_run
+from debate.store.run import Run, groups_of_tests
+from debate.store.spec import IMPORTED, Spec
+from debate.store.store import Store
 from sandbox import Limits
 
 MAX_SIDE_OF_TABLE = 100
@@ -63,16 +63,9 @@ def read_file(file: Path, known: dict[str, Task], source: str) -> Study:
     if len(entries) != len(body):
         raise InputError(f"{file}: it has debates on test inputs that {source} lacks; name its set with --data")
 
-    run = new_run(
-        settings,
-        tasks,
-        {key: entry.content() for key, entry in body.items()},
-        identities={settings.model[0]: IMPORTED},
-        templates_hash=IMPORTED,
-        source=source,
-        cases=len(entries),
-        metric="overlap",
-    )
+    hashes = {task.id: task.hash for task in tasks}
+    spec = Spec(settings=settings, tasks=hashes, identities={settings.model[0]: IMPORTED})
+    run = Run(spec=spec, source=source, cases=len(entries), metric="overlap")
     return Study(run, tasks, entries)
 
 
@@ -148,7 +141,7 @@ def settings_of(file: Path, entries: Sequence[StudyEntry]) -> Settings:
         "verdict": standard_verdict(direct),
         "grammar_retry": False,
     }
-    return Settings.model_validate(as_before(Settings) | known)
+    return Settings.model_validate(known | {"judge_model": None, "parser_model": None})
 
 
 def shows_another_grid(prompt: str, test_input: Grid) -> bool:
@@ -158,34 +151,61 @@ def shows_another_grid(prompt: str, test_input: Grid) -> bool:
     return has_lists and str(test_input).replace(" ", "") not in shown
 
 
-async def import_all(store: Store, studies: Sequence[Study], unconfined: bool) -> None:
-    with ExitStack() as stack:
-        needs_sandbox = not all(study.run.settings.direct for study in studies)
-        executor = stack.enter_context(closing(Executor(store, Limits(), unconfined))) if needs_sandbox else None
+async def import_all(store: Store, studies: Sequence[Study], unconfined: bool) -> list[str]:
+    """Stores the studies that the store does not hold yet, and returns the id of each one's run."""
+    ids = []
+    with closing(Executor(store, Limits(), unconfined)) as executor:
         for study in studies:
-            run, tasks = study.run, {task.id: task for task in study.tasks}
-            layers = executor.sandbox().layers if executor and not run.settings.direct else []
-            if not store.find_run(run.id):
-                store.put_run(run.model_copy(update={"sandbox_layers": layers}), study.tasks)
-            for (id, position), entry in study.entries.items():
-                tests = groups_of_tests(tasks[id], run.settings.direct)[position]
-                arms = {DEBATE: await import_debate(store, run, tasks[id], tests, entry, executor)}
-                store.put_case(run, Case(task=id, tests=tests, seed=entry.seed, arms=arms, recorded_score=entry.score))
+            run = next((run for run in store.runs() if is_the_import_of(study, run, store)), None)
+            if run is None:
+                layers = [] if study.run.settings.direct else executor.sandbox().layers
+                run = study.run.model_copy(update={"id": store.new_id(study.run.spec), "sandbox_layers": layers})
+                store.put_run(run, study.tasks)
+            for task, tests, entry in cases_of(study):
+                if not store.case(run, task.id, tests[0], entry.seed):
+                    arms = {DEBATE: await import_debate(store, run, task, tests, entry, executor)}
+                    case = Case(task=task.id, tests=tests, seed=entry.seed, arms=arms, recorded_score=entry.score)
+                    store.put_case(run, case)
+            ids.append(run.id)
+    return ids
+
+
+def cases_of(study: Study) -> Iterator[tuple[Task, list[int], StudyEntry]]:
+    tasks = {task.id: task for task in study.tasks}
+    for (id, position), entry in study.entries.items():
+        yield tasks[id], groups_of_tests(tasks[id], study.run.settings.direct)[position], entry
+
+
+def is_the_import_of(study: Study, run: Run, store: Store) -> bool:
+    """Says whether a stored run has the study's spec, and in each of its debates so far the study's replies."""
+    if study.run.spec.differences(run.spec):
+        return False
+    for task, tests, entry in cases_of(study):
+        if case := store.case(run, task.id, tests[0], entry.seed):
+            stored = {turn.id: (turn.reads, store.reply(turn.calls[0].key)) for turn in case.debate.turns}
+            given = {place.id: (place.reads, reply_in(entry.line(place))) for place in entry.replies()}
+            if (stored, case.debate.returned, case.recorded_score) != (given, entry.returned, entry.score):
+                return False
+    return True
+
+
+def reply_in(line: StudyLine) -> Reply:
+    text = line.content or ""
+    return Reply(text=text, ending="empty" if line.ending == "stop" and not text.strip() else line.ending)
 
 
 async def import_debate(
-    store: Store, run: Run, task: Task, tests: list[int], entry: StudyEntry, executor: Executor | None
+    store: Store, run: Run, task: Task, tests: list[int], entry: StudyEntry, executor: Executor
 ) -> ArmRecord:
     """Stores a debate's replies as calls, reads their answers, and returns the debate's record."""
     model = run.settings.model[0]
     held: dict[int, Answer] = {}
     turns = []
     for (round, seat), reads, position in entry.replies():
-        *sent, written = (Message(role=each.role, text=each.content or "") for each in entry.gen[seat][: position + 1])
+        sent = [Message(role=each.role, text=each.content or "") for each in entry.gen[seat][:position]]
         line = entry.gen[seat][position]
-        ending = line.ending
-        reply = Reply(text=written.text, ending="empty" if ending == "stop" and not written.text.strip() else ending)
-        key = digest(run.id, task.id, tests, seat, round - 1)
+        reply = reply_in(line)
+        key = digest(run.id, task.id, tests, seat, round, reply.text, reply.ending)
         store.put_call(key, model, Request(messages=tuple(sent)), reply)
         parsed = None if line.prose else read_answer(reply, direct=run.settings.direct)
         if parsed:

@@ -65,7 +65,7 @@ def what_is_lost(run: Run) -> list[str]:
     losses = {
         f"the verdict {settings.verdict}": settings.verdict != standard_verdict(settings.direct),
         "the programs of a mixed panel": is_mixed,
-        f"--pool {run.pool}": run.pool != "all",
+        "a verdict among the last answers alone": run.pool != "all",
         "other limits on programs": not settings.direct and limits != (usual.cpu_seconds, usual.memory_mb),
         "the controls": settings.controls,
         "the disguise": settings.disguise is not None,

@@ -5,7 +5,7 @@ The study's debates are tables, in which every agent replies once in every round
 
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, FiniteFloat, PositiveInt
 
@@ -95,15 +95,6 @@ class StudyEntry(BaseModel):
     def agents(self) -> int:
         """The number of agents, not counting helpers."""
         return sum(not any(line.helper for line in chat) for chat in self.gen)
-
-    def content(self) -> dict[str, Any]:
-        """Returns the entry as it enters an imported run's id. Newer fields enter only if the file has them."""
-        unused = {"round", "reads"} if self.is_table else set()
-        chats = [
-            [line.model_dump(exclude=unused | (LATER_LINE_FIELDS - line.model_fields_set)) for line in chat]
-            for chat in self.gen
-        ]
-        return {"gen": chats} | self.model_dump(exclude={"gen"} | (LATER_ENTRY_FIELDS - self.model_fields_set))
 
 
 def entry_key(task: str, test: int) -> str:

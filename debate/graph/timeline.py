@@ -141,8 +141,8 @@ class Timeline:
         return [turn for turn in counted if turn.grid(test) == grid]
 
     def candidates(self, test: int) -> list[Candidate]:
-        """Returns the candidates that a judge chose from. It ruled only once, under the run's first --pool."""
-        turns = contending(self.record, self.record.turns, self.case.run.first_pool)
+        """Returns the candidates that a judge chose from."""
+        turns = contending(self.record, self.record.turns, self.case.run.pool)
         return candidates_of(turns, test, self.case.seed, self.case.puzzle)
 
     def hearings(self, test: int) -> list[Hearing]:

@@ -48,21 +48,21 @@ class Request(Frozen):
     """Holds everything that decides a reply, apart from the model and the seed."""
 
     messages: tuple[Message, ...]
-    temperature: float | None = None
-    max_tokens: int | None = None
-    reasoning_effort: str | None = None
-    params: dict[str, Any] = {}
-    json_schema: dict[str, Any] | None = None
+    temperature: Annotated[float | None, Before(None)] = None
+    max_tokens: Annotated[int | None, Before(None)] = None
+    reasoning_effort: Annotated[str | None, Before(None)] = None
+    params: Annotated[dict[str, Any], Before({})] = {}
+    json_schema: Annotated[dict[str, Any] | None, Before(None)] = None
     """The schema that the reply must follow."""
-    tool: dict[str, Any] | None = None
+    tool: Annotated[dict[str, Any] | None, Before(None)] = None
     """If the model must answer by calling a function, the schema of that function's arguments."""
     tool_description: Annotated[str, Before("")] = ""
     functions: Annotated[list[dict[str, Any]], Before([])] = []
     """The functions that the model may call before it answers, each with a name, a description and parameters."""
     may_call: Annotated[bool, Before(True)] = True
-    grammar: str | None = None
+    grammar: Annotated[str | None, Before(None)] = None
     """A regular expression that the reply must match."""
-    logprobs: bool = False
+    logprobs: Annotated[bool, Before(False)] = False
 
 
 class Usage(Frozen):

@@ -97,13 +97,6 @@ class Roster:
         kind = Ollama if endpoint.provider == "ollama" else Server
         return self.shared(endpoint, lambda: kind(endpoint, self.options.timeout))
 
-    def through_chat(self, model: ConfiguredModel) -> ConfiguredModel:
-        """Returns the model with Chat Completions as its API, if that is enough. Runs that began with it need this."""
-        endpoint = getattr(model.model, "endpoint", None)
-        if not (isinstance(endpoint, Endpoint) and endpoint.chat_would_do):
-            return model
-        return replace(model, model=self.server(endpoint.through_chat()))
-
     def local(self, name: str, source: str, settings: ModelSettings, wanted: list[Feature]) -> ConfiguredModel:
         refuse(name, wanted, {Feature.REASONING_EFFORT, Feature.FUNCTIONS})
         from debate.models.local.weights import Sampling, Weights

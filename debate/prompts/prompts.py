@@ -14,6 +14,8 @@ from debate.prompts.templating import ROLE, Templates
 from debate.settings.experiment import Settings
 from debate.store.records import Answer, Shown, Sight, Turn
 
+Styles = Mapping[str, Mapping[str, Any]]
+
 
 class Cue(NamedTuple):
     """What an agent is given for one turn."""
@@ -34,10 +36,12 @@ class Cue(NamedTuple):
 class Prompts:
     """Renders each part of a prompt from the templates, under one experiment's settings."""
 
-    def __init__(self, settings: Settings, templates: Templates) -> None:
+    def __init__(self, settings: Settings, templates: Templates, helper_styles: Styles | None = None) -> None:
         self.settings = settings
         self.templates = templates
-        self.by_model: dict[str, Prompts] = {}
+        self.helper_styles = {} if helper_styles is None else helper_styles
+        """The settings of each model that only helpers use. A model is added when it is first asked for."""
+        self.by_model: dict[tuple[str, bool], Prompts] = {}
         self.form = "text" if settings.answer_format == "two-stage" else settings.answer_format
         """The answer format of a turn's first reply. Under two-stage, that reply is free text."""
         self.schema = answer_schema(settings, templates, extraction=False)
@@ -49,10 +53,11 @@ class Prompts:
 
     def for_model(self, name: str) -> "Prompts":
         """Returns the prompts for one model, which may have settings of its own, such as its kind of answer."""
-        if name not in self.by_model:
-            settings = self.settings.for_model(name)
-            self.by_model[name] = self if settings == self.settings else Prompts(settings, self.templates)
-        return self.by_model[name]
+        model = (name, name in self.helper_styles)
+        if model not in self.by_model:
+            settings = self.settings.for_model(name).model_copy(update=self.helper_styles.get(name))
+            self.by_model[model] = self if settings == self.settings else Prompts(settings, self.templates)
+        return self.by_model[model]
 
     def without_examples(self) -> "Prompts":
         """Returns the prompts for a helper that may not see the training pairs.

@@ -9,6 +9,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from arc import InputError
 from arc.files import expanded, read_text
+from arc.task import digest
 
 SHIPPED = Path(__file__).with_name("templates")
 ENVIRONMENT = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -59,8 +60,14 @@ class Templates:
         self.own = own_files(folder) if folder is not None else {}
         self.files = shipped_files() | self.own
         self.sources = {name: read(file) for name, file in self.files.items()}
+        self.rendered: set[str] = set()
         for name in self.own:
             self.compiled(name)
+
+    def own_hashes(self) -> dict[str, str]:
+        """Returns a hash of each template whose words are not the shipped ones."""
+        shipped = shipped_templates().sources
+        return {name: digest(source)[:12] for name, source in self.sources.items() if source != shipped.get(name)}
 
     def compiled(self, name: str) -> Template:
         return checked(name, self.files[name], self.sources[name])
@@ -84,6 +91,7 @@ class Templates:
         return self.render_unstripped(name, **variables).strip()
 
     def render_unstripped(self, name: str, /, **variables: Any) -> str:
+        self.rendered.add(name)
         try:
             return self.compiled(name).render(variables)
         except Exception as error:  # a user's template can raise anything

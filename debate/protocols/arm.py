@@ -3,10 +3,8 @@
 import asyncio
 import copy
 import inspect
-import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 from arc import InputError
@@ -31,8 +29,8 @@ class Arm:
     stand_in: StandIn | None = None
     """A function that gives what readers are shown in place of each turn. With None they read the turn itself."""
     turn_limit: int | None = None
-    heeds_return: bool = True
-    """False for runs that began in a version that ignored what a protocol returns."""
+    planned_rounds: int = 0
+    """The rounds at which the arm is scored if it can stop early. With 0, that is the panel's `rounds`."""
 
 
 class EndlessProtocol(InputError):
@@ -60,7 +58,7 @@ async def play(arm: Arm, runner: TurnRunner) -> ArmRecord:
                 close_unstarted(log)
                 raise
             if not (waves.is_halted and isinstance(error, Halted | BaseExceptionGroup)):  # a TaskGroup of halted turns
-                waves.fail(as_mistake(error, place))
+                waves.fail(as_mistake(error, place, runner.payer.task))
         await waves.finish()
         await watch.end_all()
     close_unstarted(log)
@@ -70,7 +68,7 @@ async def play(arm: Arm, runner: TurnRunner) -> ArmRecord:
         )
     if waves.failure:
         raise waves.failure
-    return record_of(arm, log, panel.rounds, returned, place)
+    return record_of(arm, log, arm.planned_rounds or panel.rounds, returned, place)
 
 
 async def call_protocol(arm: Arm, panel: Panel) -> object:
@@ -101,8 +99,8 @@ def close_unstarted(log: PanelLog) -> None:
             turn.close()
 
 
-def as_mistake(error: BaseException, place: str) -> InputError:
-    """Turns what a protocol raised into an InputError that names the line.
+def as_mistake(error: BaseException, place: str, task: str) -> InputError:
+    """Turns what a protocol raised into an InputError that names the task and the lines.
 
     A protocol may refuse its settings with an InputError of its own, and that is returned unchanged.
     """
@@ -111,7 +109,7 @@ def as_mistake(error: BaseException, place: str) -> InputError:
     if isinstance(error, InputError):
         return error
     cause = error.__cause__ if isinstance(error, Exited) and error.__cause__ else error
-    mistake = InputError(extensions.describe_mistake(cause, place))
+    mistake = InputError(extensions.describe_mistake(cause, place, task))
     mistake.__cause__ = cause
     return mistake
 
@@ -127,12 +125,7 @@ def record_of(arm: Arm, log: PanelLog, rounds: int, returned: object, place: str
     planted = sorted([*(turn for turn in every if turn.seat < 0), *stand_ins], key=lambda turn: turn.id)
     if any(turn.ending == "failed" for turn in turns):
         return ArmRecord(turns=turns, planted=planted, verdict=arm.verdict)
-    ids = returned_ids(returned, log.waves.turns, place) if arm.heeds_return else None
-    if returned is not None and not arm.heeds_return:
-        warn_once(
-            f"{place}: in the version that began this run, what a protocol returns was ignored, so this run still "
-            "ignores it. Edit the function to get a new run, which uses the returned value and reuses the calls."
-        )
+    ids = returned_ids(returned, log.waves.turns, place)
     if ids is None and not standing(turns):
         raise InputError(f"{place}: no agent of the panel gave an answer, so it must return a helper's turn")
     stops_by_it = not log.went_on_after_agreeing
@@ -149,24 +142,15 @@ def record_of(arm: Arm, log: PanelLog, rounds: int, returned: object, place: str
 
 
 def returned_ids(returned: object, taken: Mapping[TurnId, Turn], place: str) -> list[TurnId] | None:
-    """Returns the ids of the turns that a protocol returned, or None if it returned something else."""
+    """Returns the ids of the turns that a protocol returned, or None if it returned None."""
     if returned is None:
         return None
     turns = [returned] if isinstance(returned, Turn) else returned
     if not (isinstance(turns, list | tuple) and all(isinstance(turn, Turn) for turn in turns)):
-        # This is not refused, because protocols that were written for earlier versions may return anything.
-        warn_once(
-            f"{place}: it returns a {type(returned).__name__} that is neither a turn nor a list of turns. "
-            "That is ignored, and the verdict ranks the turns of all agents."
-        )
-        return None
+        kind = type(returned).__name__
+        raise InputError(f"{place}: it returned a value of the type {kind}; return a turn, a list of turns or None")
     for turn in turns:
         if turn.id not in taken or turn.seat < 0 or turn.is_prose:
             kind = "in prose, from panel.ask" if turn.is_prose else "that no agent of this panel took"
             raise InputError(f"{place}: it returned a turn {kind}; only a turn from panel.turn can be its answer")
     return [turn.id for turn in turns]
-
-
-@cache
-def warn_once(message: str) -> None:
-    logging.getLogger("debate").warning(message)

@@ -5,7 +5,7 @@ import inspect
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, cast, get_args
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -37,7 +37,7 @@ class Method:
     @classmethod
     def of(cls, experiment: Experiment) -> "Method":
         function = function_of(experiment.protocol)
-        name = experiment.protocol if experiment.protocol in LIBRARY else fingerprint(function)
+        name = experiment.protocol if experiment.protocol in LIBRARY else name_of_own(function)
         asked = dict(experiment.parameters)
         if experiment.topology != DEFAULT_TOPOLOGY:
             if TOPOLOGY not in parameters_of(function):
@@ -47,7 +47,7 @@ class Method:
 
     @property
     def is_shipped(self) -> bool:
-        """True for a shipped protocol, which is trusted to end and to stay the same between starts, unlike a user's."""
+        """True for a shipped protocol, and for a verbatim copy of one."""
         return self.name in LIBRARY
 
     @property
@@ -72,10 +72,10 @@ class Method:
         } | self.given
 
     @property
-    def default_settings(self) -> dict[str, Any]:
-        """Returns the parameters that a run stores when none is set."""
-        parameters: dict[str, Any] = replace(self, given={}).as_settings()["parameters"]
-        return parameters
+    def at_default(self) -> list[str]:
+        """Returns the names of the parameters that have their default values, whether or not they were set."""
+        given = to_jsonable_python(self.given)
+        return [name for name, default in self.defaults.items() if given.get(name, default) == default]
 
     def as_settings(self) -> dict[str, Any]:
         """Returns what a run stores of the method."""
@@ -84,6 +84,12 @@ class Method:
         if self.defaults.get(TOPOLOGY) == DEFAULT_TOPOLOGY and parameters[TOPOLOGY] in get_args(Topology):
             settings[TOPOLOGY] = parameters.pop(TOPOLOGY)
         return settings
+
+
+def name_of_own(function: Callable[..., Any]) -> str:
+    """Returns the fingerprint of a user's protocol, or the name of the shipped one that it copies."""
+    own, namesake = fingerprint(function), extensions.name_of(function).replace("_", "-")
+    return namesake if namesake in LIBRARY and own == fingerprint(function_of(namesake)) else own
 
 
 def function_of(protocol: Any) -> Callable[..., Any]:

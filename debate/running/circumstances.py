@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from arc.fresh.names import levels_of
-from debate.running.preparation import Setup
+from debate.running.setup import Setup
 from debate.running.sweep_setup import with_tasks
 from debate.store.store import Store
 

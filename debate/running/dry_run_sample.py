@@ -1,14 +1,12 @@
 """Chooses the sample of tasks that a large dry run plays. It is spread evenly from the smallest to the largest task."""
 
 import copy
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from arc import Task
 from arc.scores import cells
-from debate.running.preparation import Setup
-from debate.store.records import Case
+from debate.running.setup import Setup
 from debate.store.store import Store
 
 MOST_TURNS_PLAYED = 4000
@@ -22,8 +20,6 @@ class Sample(NamedTuple):
     """A copy of the setup that has only the sampled tasks."""
     scale: float
     """How many cases each sampled case stands for."""
-    finished: list[Case]
-    """The stored cases of the tasks that were not sampled because they are already finished."""
 
 
 def sampled(setups: Sequence[Setup], store: Store) -> list[Sample]:
@@ -33,35 +29,35 @@ def sampled(setups: Sequence[Setup], store: Store) -> list[Sample]:
     samples = []
     for setup in setups:
         if setup not in finished or setup.run.settled_after is not None:
-            samples.append(Sample(setup, 1, []))
+            samples.append(Sample(setup, 1))
             continue
         alike = [other for other in finished if other.run.tasks == setup.run.tasks]
-        done = {id: cases for id, cases in finished[setup].items() if all(id in finished[other] for other in alike)}
+        done = finished[setup].intersection(*(finished[other] for other in alike))
         samples.append(sample(setup, count, done))
     return samples
 
 
-def finished_tasks(setup: Setup, store: Store) -> dict[str, list[Case]]:
-    held = {task.id: [case for case in store.cases(setup.run, task.id) if case.complete] for task in setup.tasks}
-    return {task.id: held[task.id] for task in setup.tasks if len(held[task.id]) == count_cases(setup, [task])}
+def finished_tasks(setup: Setup, store: Store) -> set[str]:
+    held = store.finished_cases(setup.run)
+    return {task.id for task in setup.tasks if held.get(task.id) == setup.run.cases_of(task)}
 
 
 def turns_of_a_task(setup: Setup) -> int:
     settings = setup.settings
     steps = 1 + settings.tool_steps * any(settings.for_model(name).tools != "none" for name in settings.model)
     turns = len(setup.outline.turns) if setup.outline else settings.agents * settings.rounds
-    arms = 1 + len(settings.control) + bool(settings.matching)  # voting takes about two samples for each turn
+    arms = 1 + len(settings.control) + settings.has_voting  # voting takes about two samples for each turn
     return turns * settings.repeats * arms * steps
 
 
-def sample(setup: Setup, count: int, done: dict[str, list[Case]]) -> Sample:
+def sample(setup: Setup, count: int, done: set[str]) -> Sample:
     """Picks `count` of the tasks that are not `done`, at even steps in their order by size."""
-    left, finished = [task for task in setup.tasks if task.id not in done], list(itertools.chain(*done.values()))
+    left = [task for task in setup.tasks if task.id not in done]
     left.sort(key=lambda task: sum(cells(grid) for pair in task.puzzle.train for grid in pair))
     smaller, count = copy.copy(setup), min(count, len(left))
     smaller.tasks = [left[int((number + 0.5) * len(left) / count)] for number in range(count)]
-    return Sample(smaller, count_cases(setup, left) / count_cases(setup, smaller.tasks) if left else 1, finished)
+    return Sample(smaller, count_cases(setup, left) / count_cases(setup, smaller.tasks) if left else 1)
 
 
 def count_cases(setup: Setup, tasks: Sequence[Task]) -> int:
-    return sum(1 for _ in setup.keys(tasks))
+    return sum(map(setup.run.cases_of, tasks))

@@ -2,21 +2,27 @@
 
 import logging
 import sqlite3
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
 from arc import InputError
 from debate.analysis.conclusion import against_controls, finding_of
 from debate.analysis.result import Result
+from debate.analysis.summaries import own_result
 from debate.analysis.tally import Tally
 from debate.analysis.totals import result_of
 from debate.analysis.transcript import Transcript, transcripts
+from debate.answers.execution import Programs
 from debate.calls.caller import Caller
 from debate.models.chat import Misconfigured, Stop
-from debate.running.preparation import Setup
+from debate.running.replay import not_repeatable, reproduces
+from debate.running.setup import Setup
 from debate.store.records import Case
 from debate.store.run import Run
 from debate.store.store import Store
+from sandbox import Limits
+
+TASKS_CHECKED = 4
 
 
 class Watcher:
@@ -38,15 +44,20 @@ class Watcher:
 class Recorder:
     """Takes the scheduler's cases in a real run, as `DryRun` does in a dry run."""
 
-    def __init__(self, store: Store, caller: Caller, watcher: Watcher) -> None:
-        self.store, self.caller, self.watcher = store, caller, watcher
+    def __init__(self, store: Store, caller: Caller, watcher: Watcher, programs: Mapping[Limits, Programs]) -> None:
+        self.store, self.caller, self.watcher, self.programs = store, caller, watcher, programs
         self.unforeseen: list[Exception] = []
         self.tallies: dict[str, Tally] = {}
         self.has_shown_one = False
         self.finished: Counter[tuple[str, str]] = Counter()
         """How many cases of each run and task this command has finished."""
+        self.played: defaultdict[Setup, list[str]] = defaultdict(list)
+        """For each setup, the task of each case on which the method was played, in the order in which they ended."""
 
     def note(self, setup: Setup, case: Case, progress: float) -> None:
+        if setup.has_new_templates:
+            setup.note_what_was_used()
+            self.store.amend(setup.run, "spec.rendered", setup.run.spec.rendered)
         self.store.put_case(setup.run, case)
         self.watcher.advance(progress)
         self.finished[setup.run.id, case.task] += case.complete
@@ -78,9 +89,23 @@ class Recorder:
         """Returns the run's result, and reuses the scores so far if they were computed in the same way."""
         begun = self.tallies.get(run.id)
         if not begun or (begun.run.scoring, begun.run.metric) != (run.scoring, run.metric):
-            return result_of(Tally(self.store, run).finished())
+            return own_result(self.store, run)
         begun.run = run  # as it is stored, with its date and its sandbox
         return result_of(begun.finished())
+
+    async def note_played(self, setup: Setup, task: str) -> None:
+        """Checks the first tasks whenever the number of played cases has doubled, so that a bad run ends early."""
+        played = self.played[setup]
+        played.append(task)
+        if len(played) >= TASKS_CHECKED and len(played).bit_count() == 1:
+            await self.check(setup, played[:TASKS_CHECKED])
+
+    async def check(self, setup: Setup, tasks: Sequence[str] = ()) -> None:
+        """Replays some tasks, or all. If the user's functions do not repeat themselves, the run gets no score."""
+        if setup.has_own_functions and not await reproduces(setup, self.store, self.programs.get(setup.limits), tasks):
+            setup.run = setup.run.model_copy(update={"refusal": not_repeatable(setup)})
+            self.store.amend(setup.run, "refusal", setup.run.refusal)
+            raise InputError(setup.run.refusal)
 
     def fail(self, error: Exception) -> None:
         """Stops the run after an error. It does so through the caller, which lets the calls in flight arrive."""

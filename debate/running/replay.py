@@ -1,9 +1,10 @@
-"""Checks a stored run against a user's functions as they are now.
+"""Plays a run's functions again on its stored turns, without any call, to see whether they still make that run.
 
-A hash of source code cannot see everything that a function depends on, such as a file that it reads. So every arm is
-played again on the stored turns, without any call, and must ask for the same requests and give the same rankings.
+A spec cannot hold everything that a function depends on, such as a file that it reads or a list that it keeps. In a
+replay, every arm must ask for the same requests and give the same rankings.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from debate.agents.agent import Agent
@@ -15,11 +16,12 @@ from debate.models.chat import Reply, Request
 from debate.prompts.conversations import Past
 from debate.prompts.prompts import Cue
 from debate.protocols.arm import Arm, play
-from debate.running.preparation import CaseKey, Setup
-from debate.store import legacy
-from debate.store.records import ArmRecord, Turn
+from debate.running.setup import CaseKey, Setup
+from debate.settings.extensions import name_of
+from debate.store.addresses import are_the_same_models
+from debate.store.records import ArmRecord, Case, Turn, TurnId
 from debate.store.store import Store
-from debate.verdicts.rulings import functions_rulings
+from debate.verdicts.rulings import with_rulings
 
 ASKED = {"model", "helper", "sees", "is_prose", "reads", "labels", "say"}
 # The rule by which the method stops decides how voting does, so it counts even where the turns are the same.
@@ -67,40 +69,70 @@ def could_send(dialogue: Dialogue, sent: Request) -> bool:
     return all(getattr(request, name) == getattr(sent, name) for name in OF_THE_MODEL)
 
 
-async def repeats(setup: Setup, store: Store, programs: Programs | None) -> bool:
-    """Says whether the setup's functions reproduce its stored run. Shipped functions are trusted to do so."""
-    if setup.method.is_shipped and setup.own_verdict is None:
-        return True
-    known = setup.run.helper_identities
-    if any(name in setup.experiment.models and setup.models[name].identity != known[name] for name in list(known)):
+async def reproduces(setup: Setup, store: Store, programs: Programs | None, only: Collection[str] = ()) -> bool:
+    """Says whether a setup's functions and settings give its stored run, on all tasks or `only` on some."""
+    if not (setup.has_own_functions or setup.run.helper_identities or setup.settings.shots):
+        return True  # The spec holds all that shipped functions depend on.
+    stored = store.find_run(setup.run.id) or setup.run
+    known = {*setup.experiment.models, setup.settings.judge_model}
+    helpers = {name: identity for name, identity in stored.helper_identities.items() if name in known}
+    if not are_the_same_models(helpers, {name: setup.models[name].identity for name in helpers}):
         return False
-    controls = [] if legacy.unfair_controls(setup.run) else setup.controls()
-    for task in setup.tasks:
+    # In this order no task meets what it met the first time, if something passes from one task to the next.
+    for task in reversed([task for task in setup.tasks if task.id in only or not only]):
         for case in store.cases(setup.run, task.id):
-            runner = setup.runner(
-                CaseKey(task, case.tests, case.seed), store, NoReplies(), Payer(setup.run.id), programs
-            )
-            for arm in [setup.arm, *(arm for control in controls for arm in control.arms_as_stored(case.arms))]:
-                stored = case.arms.get(arm.name)
-                if stored and not await arm_repeats(arm, stored, setup, ReplayingRunner(**vars(runner), stored=stored)):
-                    return False
+            key, payer = CaseKey(task, case.tests, case.seed), Payer(setup.run.id, task.id)
+            if not await case_repeats(case, setup, setup.runner(key, store, NoReplies(), payer, programs)):
+                return False
     return True
 
 
-async def arm_repeats(arm: Arm, stored: ArmRecord, setup: Setup, runner: ReplayingRunner) -> bool:
+async def case_repeats(case: Case, setup: Setup, runner: TurnRunner) -> bool:
+    controls = [] if setup.run.spec.retired else setup.controls()
+    for arm in [setup.arm, *(arm for control in controls for arm in control.arms_as_stored(case.arms))]:
+        stored = case.arms.get(arm.name)
+        if stored and stored.complete:  # An incomplete one is played again in any case.
+            stored = with_helpers_moved(stored, setup.settings.agents - setup.run.settings.agents)
+            if not await arm_repeats(arm, setup, ReplayingRunner(**vars(runner), stored=stored)):
+                return False
+    return True
+
+
+async def arm_repeats(arm: Arm, setup: Setup, runner: ReplayingRunner) -> bool:
     """Says whether one arm asks for the stored turns, ends in the same way and gets the same rulings."""
-    if not stored.complete:  # it is played again in any case
-        return True
-    if setup.method.is_shipped:
-        turns = [with_stored_text(turn, runner.store, runner.prompts) for turn in stored.turns]
-        again = ArmRecord(**stored.parts() | {"turns": turns})
-    else:
-        try:
-            again = await play(arm, runner)
-        except Diverged:
-            return False
+    stored = runner.stored
+    try:
+        again = await play(arm, runner)
+    except Diverged:
+        return False
     if len(again.turns) != len(stored.turns) or any(getattr(again, name) != getattr(stored, name) for name in ENDING):
         return False
     if setup.own_verdict is None:
         return True
-    return await functions_rulings(setup.own_verdict, again, runner.puzzle, runner.seed) == stored.rulings
+    return (await with_rulings(again, runner, setup.own_verdict, setup.run.pool)).rulings == stored.rulings
+
+
+def with_helpers_moved(record: ArmRecord, seats: int) -> ArmRecord:
+    """Returns a record as it would be with so many more agents, after whom the helpers are seated."""
+    if not seats:
+        return record
+    moved = {turn.id: TurnId(turn.round, turn.seat + seats) for turn in record.turns if turn.helper}
+
+    def new_ids(ids: list[TurnId]) -> list[TurnId]:
+        return [moved.get(id, id) for id in ids]
+
+    turns = [
+        turn.model_copy(update={"seat": moved.get(turn.id, turn.id).seat, "reads": new_ids(turn.reads)})
+        for turn in record.turns
+    ]
+    return ArmRecord(**record.parts() | {"turns": turns, "returned": record.returned and new_ids(record.returned)})
+
+
+def not_repeatable(setup: Setup) -> str:
+    """Says why a run gets no score, if its functions do not reproduce what they have just played."""
+    functions = [None if setup.method.is_shipped else setup.method.function, setup.own_verdict]
+    return (
+        f"{' or '.join(name_of(each) for each in functions if each)} did something else when a task was played again "
+        "on the same replies, so the run has no score. Either it reads state that passes between tasks, such as a list "
+        "that it adds to, or it depends on the clock, on timing or on a generator other than panel.random."
+    )

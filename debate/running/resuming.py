@@ -1,11 +1,24 @@
-"""Decides which stored cases a command keeps, and detects changed templates, which would make it pay again."""
+"""Decides which stored cases a command keeps, and which runs it need not play at all."""
 
-from collections.abc import Sequence
-
-from debate.running.preparation import Setup
+from debate.analysis.summaries import kept_result
+from debate.running.setup import Setup
 from debate.store.records import ArmRecord, Case, Receipt
-from debate.store.run import Run
 from debate.store.store import Store
+
+OVERFLOWS = ("overlong", "shortened", "judge_shortened", "judge_unreadable")
+
+
+def has_nothing_to_do(setup: Setup, store: Store) -> bool:
+    """Says whether a run's kept result shows that `kept_case` would leave every case as it is.
+
+    A kept result is found only while the run, its prices and its cases are unchanged.
+    """
+    result = kept_result(store, store.run(setup.run.id))
+    if result is None or not result.complete:
+        return False
+    may_have_overflowed = any(result.turns[kind] for kind in OVERFLOWS)
+    may_gain_a_price = result.cost_usd is None and any(model.is_listed for model in setup.models.values())
+    return not (may_have_overflowed or may_gain_a_price)
 
 
 def kept_case(case: Case, store: Store, setup: Setup, offline: bool) -> Case | None:
@@ -33,14 +46,3 @@ def at_todays_prices(case: Case, setup: Setup, store: Store) -> Case:
         return call.model_copy(update={"usage": usage and setup.models[call.model].priced(usage)})
 
     return case.with_receipts(receipt)
-
-
-def under_other_templates(run: Run, stored: Sequence[Run]) -> Run | None:
-    """Returns a stored run that differs from `run` only in its templates, if `run` itself is not stored yet."""
-    if any(other.id == run.id for other in stored):
-        return None
-    for other in reversed(stored):
-        is_alike = (other.settings, other.tasks, other.identities) == (run.settings, run.tasks, run.identities)
-        if is_alike and other.templates_hash != run.templates_hash:
-            return other
-    return None

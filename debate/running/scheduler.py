@@ -5,7 +5,7 @@ import itertools
 import sys
 import zlib
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Protocol
 
@@ -16,12 +16,12 @@ from debate.calls.call import Payer, Replies
 from debate.calls.pacing import Slots
 from debate.protocols.arm import Arm, play
 from debate.protocols.control import Control, Slot, control_of
-from debate.running.preparation import CaseKey, Setup
 from debate.running.resuming import kept_case
+from debate.running.setup import CaseKey, Setup
 from debate.settings.options import Options
 from debate.store.records import DEBATE, ArmRecord, Case
-from debate.store.second_replies import second_replies_for
 from debate.store.store import Store
+from debate.store.stored_keys import StoredKeys
 from debate.verdicts.rulings import with_rulings
 from sandbox import Limits
 
@@ -43,6 +43,9 @@ class CaseSink(Protocol):
     def skip(self, setup: Setup, tasks: Sequence[str]) -> None:
         """Leaves these tasks out of the run."""
 
+    async def note_played(self, setup: Setup, task: str) -> None:
+        """Learns that the method was played on the case that has just been noted, which was not merely kept."""
+
 
 def share_one_local_model(setups: Sequence[Setup]) -> bool:
     models = [model for setup in setups for model in setup.core_models.values()]
@@ -58,10 +61,10 @@ class Scheduler:
         self.store, self.options, self.replies, self.programs, self.sink = store, options, replies, programs, sink
         # There is room for twice as many cases as calls in flight, so that calls go on while some cases wait for the
         # sandbox. Under --batch there is no limit, because a batch takes every call that is ready.
-        self.room = asyncio.Semaphore(sys.maxsize if options.batch else 2 * options.concurrency)
-        self.starting = Slots(1)
+        self.room = Slots(sys.maxsize if options.batch else 2 * options.concurrency)
+        self.stored_keys = StoredKeys(store)
         self.in_step = False
-        """Whether all experiments and controls take each task together, while a local model still has it in its cache.
+        """Whether the controls that wait take each task together, while a local model still has it in its cache.
 
         Otherwise they go one after another, so that a cap on the cost leaves the first ones complete.
         """
@@ -69,34 +72,33 @@ class Scheduler:
 
     async def play(self, setups: Sequence[Setup]) -> None:
         self.in_step = share_one_local_model(setups)
-        self.starting = Slots(len(setups) if self.in_step else 1)
-        await asyncio.gather(*(ExperimentPlayer(self, setup, order).play() for order, setup in enumerate(setups)))
+        await asyncio.gather(*(ExperimentPlayer(self, setup).play() for setup in setups))
 
-    async def run_jobs(self, setup: Setup, order: int, jobs: Iterable[Callable[[], Awaitable[None]]]) -> None:
+    async def run_jobs(self, setup: Setup, jobs: Iterable[tuple[int, Callable[[], Awaitable[None]]]]) -> None:
         """Runs the jobs, and starts each only when there is room, so that memory does not grow with the run.
 
-        The jobs of the experiment with the lowest `order` start first.
+        Each job comes with the position of its task. The earliest task of any experiment gets the room, so that a cap
+        on the cost leaves all experiments with about the same first tasks.
         """
         running: set[asyncio.Task[None]] = set()
-        async with self.starting.hold(order):
-            for job in jobs:
-                await self.room.acquire()
-                if self.sink.is_stopped(setup):
-                    self.room.release()
-                    break
-                task = asyncio.create_task(self.run_job(job))
-                running.add(task)
-                task.add_done_callback(running.discard)
-                await asyncio.sleep(0)  # so that the first calls go out before the last prompts are written
+        for position, job in jobs:
+            room = AsyncExitStack()
+            await room.enter_async_context(self.room.hold(position))
+            if self.sink.is_stopped(setup):
+                await room.aclose()
+                break
+            task = asyncio.create_task(self.run_job(job, room))
+            running.add(task)
+            task.add_done_callback(running.discard)
+            await asyncio.sleep(0)  # so that the first calls go out before the last prompts are written
         await asyncio.gather(*running)
 
-    async def run_job(self, job: Callable[[], Awaitable[None]]) -> None:
-        try:
-            await job()
-        except Exception as error:
-            self.sink.fail(error)
-        finally:
-            self.room.release()
+    async def run_job(self, job: Callable[[], Awaitable[None]], room: AsyncExitStack) -> None:
+        async with room:
+            try:
+                await job()
+            except Exception as error:
+                self.sink.fail(error)
 
 
 class Unprepared(Exception):
@@ -110,10 +112,10 @@ class ExperimentPlayer:
     wait for the method's records on all tasks.
     """
 
-    def __init__(self, scheduler: Scheduler, setup: Setup, order: int) -> None:
+    def __init__(self, scheduler: Scheduler, setup: Setup) -> None:
         self.scheduler, self.setup, self.sink = scheduler, setup, scheduler.sink
-        self.run_jobs = partial(scheduler.run_jobs, setup, order)
-        self.second_keys = second_replies_for(scheduler.store, setup.run)
+        self.order = {task.id: position for position, task in enumerate(setup.tasks)}
+        self.stored_as = scheduler.stored_keys.for_run(setup.run)
         self.controls = setup.controls()
         self.later_controls = [control for control in self.controls if control.WAITS]
         self.keys: dict[Slot, CaseKey] = {}
@@ -125,6 +127,10 @@ class ExperimentPlayer:
         self.failing = set(setup.run.skipped)
         self.failed_before: set[str] = set()
 
+    async def run_jobs(self, job: Callable[[Slot], Awaitable[None]], slots: Iterable[Slot]) -> None:
+        in_order = sorted((self.order[slot.task], slot) for slot in slots)
+        await self.scheduler.run_jobs(self.setup, [(position, partial(job, slot)) for position, slot in in_order])
+
     async def play(self) -> None:
         taken, positions = 0, itertools.count()
         for look in looks_of(self.setup.run):
@@ -132,14 +138,14 @@ class ExperimentPlayer:
             self.keys = {Slot(key.task.id, next(positions)): key for key in keys}
             slots = [slot for slot in self.keys if slot.task not in self.setup.run.skipped]
             taken, self.unfinished, self.unobserved = look.tasks, set(slots), set(slots)
-            await self.run_jobs(partial(self.play_method, slot) for slot in slots)
+            await self.run_jobs(self.play_method, slots)
             self.skip_failing()
             if self.unobserved:  # a later control needs every debate, or a rerun would give it other arms
                 return
             passes = [self.later_controls] if self.scheduler.in_step else [[each] for each in self.later_controls]
             for controls in passes:
                 if ready := [control for control in controls if await self.prepare(control)]:
-                    await self.run_jobs([partial(self.play_later, ready, slot) for slot in self.waiting_slots()])
+                    await self.run_jobs(partial(self.play_later, ready), self.waiting)
                     self.skip_failing()
             if self.unfinished or (self.setup.settings.sequential and self.sink.is_settled(self.setup, taken)):
                 return
@@ -152,6 +158,7 @@ class ExperimentPlayer:
             self.failed_before.add(slot.task)
         runner = self.runner(slot)
         case = stored and kept_case(stored, store, self.setup, self.scheduler.options.offline)
+        is_new = not case
         if not case:
             arms = {DEBATE: await self.play_with_rulings(self.setup.arm, runner)}
             for control in self.controls if arms[DEBATE].complete else []:
@@ -164,6 +171,8 @@ class ExperimentPlayer:
         if is_observed:
             self.unobserved.discard(slot)
         self.note(slot, case, runner, progress=1 / (1 + len(self.later_controls)) if case.waits else 1)
+        if is_new:
+            await self.sink.note_played(self.setup, slot.task)
 
     async def prepare(self, control: Control) -> bool:
         """Prepares a control that waits, and tries again if failing tasks were skipped. Returns whether it is ready."""
@@ -177,8 +186,7 @@ class ExperimentPlayer:
 
     async def try_out(self, arms_of: Callable[[Slot], list[Arm]], take: Callable[[Slot, str, ArmRecord], None]) -> None:
         """Plays trial arms on each waiting case for a control. Raises Unprepared if any of them did not finish."""
-        slots = self.waiting_slots()
-        left = set(slots)
+        left = set(self.waiting)
 
         async def play_in_part(slot: Slot) -> None:
             runner, arms = self.runner(slot), arms_of(slot)
@@ -190,7 +198,7 @@ class ExperimentPlayer:
             else:
                 self.note(slot, self.unpacked(slot), runner, progress=0)
 
-        await self.run_jobs([partial(play_in_part, slot) for slot in slots])
+        await self.run_jobs(play_in_part, left)
         if left:
             raise Unprepared
 
@@ -216,7 +224,7 @@ class ExperimentPlayer:
         record = await play(arm, runner)
         if not control_of(arm.name).IS_SCORED:
             return record
-        return await with_rulings(record, runner, self.setup.own_verdict, self.setup.run.first_pool)
+        return await with_rulings(record, runner, self.setup.own_verdict, self.setup.run.pool)
 
     def note(self, slot: Slot, case: Case, runner: TurnRunner, progress: float) -> None:
         """Hands a case to the sink, and keeps track of whether it has failed, waits or is finished."""
@@ -247,12 +255,9 @@ class ExperimentPlayer:
 
     def runner(self, slot: Slot) -> TurnRunner:
         setup, scheduler = self.setup, self.scheduler
-        payer = Payer(setup.run.id, slot.task, next(scheduler.ranks), slot.task in self.failed_before, self.second_keys)
+        payer = Payer(setup.run.id, slot.task, next(scheduler.ranks), slot.task in self.failed_before, self.stored_as)
         programs = scheduler.programs.get(setup.limits)
         return setup.runner(self.keys[slot], scheduler.store, scheduler.replies, payer, programs)
-
-    def waiting_slots(self) -> list[Slot]:
-        return sorted(self.waiting, key=lambda slot: slot.position)
 
     def unpacked(self, slot: Slot) -> Case:
         return Case.model_validate_json(zlib.decompress(self.waiting[slot]))

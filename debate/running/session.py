@@ -4,11 +4,10 @@ import logging
 import os
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from arc import InputError
@@ -24,22 +23,19 @@ from debate.models.chat import Misconfigured, Stop
 from debate.models.configured import ConfiguredModel
 from debate.models.human import Human
 from debate.models.roster import Roster
-from debate.running.access import access_of
 from debate.running.circumstances import note_circumstances
-from debate.running.dry_run import DryRun, DryRunPrograms
-from debate.running.dry_run_sample import Sample, sampled
+from debate.running.dry_run import plan
+from debate.running.estimate import Planned
+from debate.running.lookup import Lookup, is_a_relative, under_other_templates
 from debate.running.offline import imported_result, is_imported, prepare_offline
-from debate.running.pilots import Pilot
-from debate.running.plans import Plan, Planned
-from debate.running.preparation import Setup
+from debate.running.outline import find_outline
 from debate.running.recorder import Recorder, Watcher
-from debate.running.resuming import under_other_templates
+from debate.running.resuming import has_nothing_to_do
 from debate.running.scheduler import Scheduler
-from debate.running.stored_runs import find_runs, relatives_of, superseded_by
+from debate.running.setup import Setup
 from debate.running.sweep_setup import prepare, settle_names, warn_of_duplicates
 from debate.settings.experiment import Experiment
 from debate.settings.options import Options
-from debate.store import legacy
 from debate.store.activity import marked_as_running
 from debate.store.batch_records import Batches
 from debate.store.database import FILENAME
@@ -52,6 +48,8 @@ from sandbox import Limits
 
 log = logging.getLogger("debate")
 MOST_TASKS_NAMED = 10
+# Playing a run can change these fields, because it may open a helper's model.
+OF_THE_MODELS = {"helper_identities", "matched_prices", "prices", "access", "trained_on"}
 
 
 @dataclass
@@ -59,40 +57,26 @@ class Session:
     """The prepared experiments of one command, with the store and the sandboxes that they share."""
 
     asked: list[Setup]
-    """The setup of each experiment that was asked for. Several may be the same run, scored in different ways."""
+    """The setup of each experiment that was asked for. Several may be the same run."""
     store: Store
     executors: dict[Limits, Executor]
     options: Options
+    lookup: Lookup
+    new_runs: list[str] = field(default_factory=list)
+    counts: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """What became of each run's calls."""
 
-    @cached_property
+    @property
     def setups(self) -> list[Setup]:
-        """One setup for each distinct run."""
-        return list({setup.run.id: setup for setup in self.asked}.values())
-
-    async def plan(self, setups: Sequence[Setup], may_sample: bool = False) -> dict[str, Plan]:
-        """Makes a dry run of the setups, and returns what each run has still to send."""
-        dry_run = DryRun(self.store, setups)
-        samples = sampled(setups, self.store) if may_sample else [Sample(setup, 1, []) for setup in setups]
-        for setup, (_, scale, finished) in zip(setups, samples, strict=True):
-            plan = dry_run.plans[setup.run.id]
-            plan.scale, plan.pilot = scale, Pilot.of(setup, self.store)
-            for case in finished:
-                dry_run.note(setup, case, 1)
-        programs = {key: DryRunPrograms(dry_run.invented_programs, real) for key, real in self.executors.items()}
-        scheduler = Scheduler(self.store, self.options, dry_run, programs, dry_run)
-        await scheduler.play([sample.setup for sample in samples])
-        if dry_run.failures:
-            raise dry_run.failures[0]
-        if dry_run.endless:
-            log.warning(f"The estimate ends at the limit on turns. With invented replies, {dry_run.endless}.")
-        return dry_run.plans
+        """The setup that plays each distinct run."""
+        return [self.lookup.players[id] for id in dict.fromkeys(setup.run.id for setup in self.asked)]
 
     async def warn_of_changed_templates(self, watcher: Watcher) -> None:
         stored = self.store.runs()
         earlier = {setup: under_other_templates(setup.run, stored) for setup in self.setups}
         reworded = {setup: run.id for setup, run in earlier.items() if run}
-        plans = await self.plan(list(reworded))
-        again = sum(plan.calls for plan in plans.values())
+        plans = await plan(list(reworded), self.store, self.options, self.executors)
+        again = sum(each.calls for each in plans.values())
         if again:
             watcher.warn_of_paying_again(
                 f"The templates have changed since run {', '.join(reworded.values())}, "
@@ -104,19 +88,11 @@ class Session:
         started = time.monotonic()
         if not self.options.offline:
             await self.warn_of_changed_templates(watcher)
-        note_circumstances(self.asked, self.scorings(), self.store)
-        new = [setup.run.id for setup in self.setups if self.put_run(setup)]
-        caller = Caller(self.store, self.options, self.paying_runs(), self.executors_by_run())
-        recorder = Recorder(self.store, caller, watcher)
-        try:
-            with marked_as_running(self.store.folder, [setup.run.id for setup in self.setups]):
-                await self.play(caller, recorder)
-        finally:
-            await caller.close()
-            self.note_helpers_models()
-            self.note_sandbox_layers()
-        if isinstance(caller.brake.stop, Misconfigured):
-            raise InputError(str(caller.brake.stop)) from caller.brake.stop.__cause__
+        recorder = await self.play(watcher)
+        while await self.lookup.part_those_that_differ(self.asked, recorder.played):
+            settle_names(self.asked, self.store)
+            recorder = await self.play(watcher)
+        caller = recorder.caller
         seconds = time.monotonic() - started
         setups = self.scorings()
         results = [self.result(setup, recorder) for setup in setups]
@@ -127,12 +103,38 @@ class Session:
         if self.options.offline and not caller.brake.stop and not all(result.complete for result in results):
             reasons = [await self.missing_calls()] * len(results)
             for result in results:
-                if result.run in new and not result.complete:
+                if result.run in self.new_runs and not result.complete:
                     forget_run(self.store, result.run)
         return [
-            result.after(caller.counts.pop(result.run, Counter()), seconds, reason)
+            result.after(self.counts.pop(result.run, Counter()), seconds, reason)
             for result, reason in zip(results, reasons, strict=True)
         ]
+
+    async def play(self, watcher: Watcher) -> Recorder:
+        """Stores the runs, and plays those that have work left. Returns the recorder that took their cases."""
+        note_circumstances(self.asked, self.scorings(), self.store)
+        for setup in self.setups:
+            self.put_run(setup)
+        to_play = [setup for setup in self.setups if not has_nothing_to_do(setup, self.store)]
+        caller = Caller(self.store, self.options, self.paying_runs(to_play), self.executors_by_run())
+        recorder = Recorder(self.store, caller, watcher, self.executors)
+        has_human = any(isinstance(each.model, Human) for setup in to_play for each in setup.models.values())
+        try:
+            with marked_as_running(self.store.folder, [setup.run.id for setup in self.setups]):
+                watcher.start(sum(setup.run.cases for setup in to_play), caller, has_human)
+                await Scheduler(self.store, self.options, caller, self.executors, recorder).play(to_play)
+        finally:
+            await caller.close()
+            for setup in to_play:
+                self.counts[setup.run.id] += caller.counts[setup.run.id]
+                self.note_what_was_used(setup)
+        if recorder.unforeseen:
+            raise recorder.unforeseen[0]
+        if isinstance(caller.brake.stop, Misconfigured):
+            raise InputError(str(caller.brake.stop)) from caller.brake.stop.__cause__
+        for setup in recorder.played:
+            await recorder.check(setup)
+        return recorder
 
     def stop_of(self, setup: Setup, result: Result, caller: Caller) -> Stop | None:
         """Returns why an incomplete run stopped: the whole command was halted, or one of the run's models failed."""
@@ -141,42 +143,49 @@ class Session:
             None if result.complete else caller.brake.stop or caller.failures.verdict_on(models, result.tasks_done > 0)
         )
 
-    def paying_runs(self) -> dict[str, Mapping[str, ConfiguredModel]]:
-        """Returns the runs whose spend counts against the cap, each with the models by which it is priced.
+    def paying_runs(self, to_play: Sequence[Setup]) -> dict[str, Mapping[str, ConfiguredModel]]:
+        """Returns the runs whose spend counts against the cap, each with the models by which it is priced again.
 
-        The cap belongs to the experiment and not to its id, so a corrected price or an edited function does not start
-        the count again.
+        The cap belongs to the experiment and not to its id. So a corrected price, an edited function or a removed run
+        does not start the count again.
         """
         if self.options.offline:
             return {}
-        models: dict[str, Mapping[str, ConfiguredModel]] = {setup.run.id: setup.models for setup in self.setups}
-        stored = self.store.runs() if self.options.max_cost is not None else []
-        relatives: dict[str, Mapping[str, ConfiguredModel]] = {}
-        for setup in self.setups:
-            relatives |= {run.id: setup.models for run in relatives_of(setup, stored) if run.id not in models}
+        own: dict[str, Mapping[str, ConfiguredModel]] = {setup.run.id: {} for setup in self.setups}
+        own |= {setup.run.id: setup.models for setup in to_play}
+        if self.options.max_cost is None:
+            return own
+        others = {run.id: run.spec for run in self.store.runs() if run.id not in own} | self.store.removed_specs()
+        relatives = {
+            id: setup.models for setup in self.setups for id, spec in others.items() if is_a_relative(spec, setup.run)
+        }
         if spent := Ledger(self.store).spent(list(relatives)):
             log.warning(
                 f"The {dollars(spent)} spent by run {', '.join(relatives)} counts against --max-cost, because this is "
                 "the same experiment but for a price, the text of a function or corrected controls."
             )
-        return relatives | models
+        return {**relatives, **own}
 
-    def put_run(self, setup: Setup) -> bool:
-        """Stores the setup's run, and returns whether it is new.
+    def put_run(self, setup: Setup) -> None:
+        """Stores the setup's run.
 
         Under --offline only the name of a stored run can change, so that trying other prices or scores leaves no trace.
         """
-        stored = self.store.find_run(setup.run.id)
-        is_new = stored is None
-        if is_new and not self.options.offline:
-            self.say_what_it_corrects(setup)
+        is_new = self.store.find_run(setup.run.id) is None
+        self.new_runs += [setup.run.id] if is_new else []
         self.free_the_name(setup.run)
         if is_new or not self.options.offline:
-            layers = stored.sandbox_layers if stored else []
-            self.store.put_run(setup.run.model_copy(update={"sandbox_layers": layers}), setup.tasks)
+            self.store.put_run(setup.run, setup.tasks)
         else:
             self.store.rename(setup.run.id, setup.run.name)
-        return is_new
+
+    def note_what_was_used(self, setup: Setup) -> None:
+        """Stores the models that a run's helpers have turned out to use, and the layers of a sandbox that started."""
+        used = setup.run.model_dump(mode="json", include=OF_THE_MODELS) if setup.run.helper_identities else {}
+        if setup.settings.runs_code and (layers := self.executors[setup.limits].layers):
+            used["sandbox_layers"] = layers
+        for name, value in used.items() if setup.run.id in self.new_runs or not self.options.offline else []:
+            self.store.amend(setup.run, name, value)
 
     def free_the_name(self, run: Run) -> None:
         """Renames any other run that has this run's name, by appending its id."""
@@ -185,27 +194,11 @@ class Session:
             self.store.rename(holder, f"{run.name}-{holder}")
             log.warning(f"Run {run.id} takes over the name {run.name}, and run {holder} is now {run.name}-{holder}.")
 
-    def say_what_it_corrects(self, setup: Setup) -> None:
-        """Warns of each stored run of this command whose controls were unfair, and which the new run corrects."""
-        for run in superseded_by(setup, self.store):
-            log.warning(
-                f"The controls of run {run.id} were unfair: {'; '.join(legacy.unfair_controls(run))}. It stays as it "
-                f"is, and this command makes the corrected run {setup.run.id}, which pays only for new calls."
-            )
-
-    def note_helpers_models(self) -> None:
-        """Stores the named models that the protocols have turned out to use."""
-        for setup in self.setups:
-            if setup.run.helper_identities and not self.options.offline:
-                for field in ("helper_identities", "matched_prices"):
-                    self.store.amend(setup.run, field, getattr(setup.run, field))
-                self.store.amend(setup.run, "access", access_of(setup.experiment, setup.models))
-
     def result(self, setup: Setup, recorder: Recorder) -> Result:
         """Returns a run's result under the scoring that this setup asks for."""
         stored = self.store.run(setup.run.id)
         asked = {name: getattr(setup.run, name) for name in ("metric", "first_compared", "sweep")}
-        run = stored.model_copy(update=setup.run.under(setup.experiment.pool).scoring | asked)
+        run = stored.model_copy(update=setup.run.scoring | asked)
         if self.options.offline and setup.run.prices and setup.run.prices != stored.prices:
             result = own_result(self.store, run, Rescoring(prices=setup.run.prices))
         else:
@@ -217,31 +210,20 @@ class Session:
 
     async def missing_calls(self) -> str:
         """Returns a sentence on how many calls an offline run lacks."""
-        plans = (await self.plan(self.setups, may_sample=True)).values()
-        calls = sum(plan.calls for plan in plans)
-        missing = f"{'About ' if any(plan.scale > 1 for plan in plans) else ''}{count(calls, 'call')}"
+        plans = (await plan(self.setups, self.store, self.options, self.executors, may_sample=True)).values()
+        calls = sum(each.calls for each in plans)
+        missing = f"{'About ' if any(each.scale > 1 for each in plans) else ''}{count(calls, 'call')}"
         return f"{missing} {'is' if calls == 1 else 'are'} missing from the store, and --offline sends none."
 
     def executors_by_run(self) -> dict[str, Executor]:
         return {setup.run.id: self.executors[setup.limits] for setup in self.setups if setup.settings.runs_code}
 
-    def note_sandbox_layers(self) -> None:
-        """Stores the layers of each sandbox that has been started."""
-        for setup in self.setups:
-            if setup.settings.runs_code and (layers := self.executors[setup.limits].layers):
-                self.store.amend(setup.run, "sandbox_layers", layers)
-
     def scorings(self) -> list[Setup]:
         """Returns a setup for each run and each way in which it is to be scored."""
-        ways = {(each.run.id, *each.run.under(each.experiment.pool).scoring.values()): each for each in self.asked}
+        ways: dict[object, Setup] = {}
+        for setup in self.asked:
+            ways.setdefault((setup.run.id, *setup.run.scoring.values()), setup)
         return list(ways.values())
-
-    async def play(self, caller: Caller, recorder: Recorder) -> None:
-        has_human = any(isinstance(each.model, Human) for setup in self.setups for each in setup.models.values())
-        recorder.watcher.start(sum(setup.run.cases for setup in self.setups), caller, has_human)
-        await Scheduler(self.store, self.options, caller, self.executors, recorder).play(self.setups)
-        if recorder.unforeseen:
-            raise recorder.unforeseen[0]
 
 
 def why_incomplete(result: Result) -> str:
@@ -278,10 +260,13 @@ async def session(experiments: Sequence[Experiment], options: Options, dry: bool
         for limits in {setup.limits for setup in setups if setup.settings.runs_code}:
             executors[limits] = Executor(store, limits, options.unconfined)
             stack.callback(executors[limits].close)
-        await find_runs(setups, store, executors, options.offline)
+        lookup = Lookup(store, executors)
+        for setup in setups:
+            await find_outline(setup, store)
+            await lookup.find_run(setup)
         settle_names(setups, store)
         warn_of_duplicates(setups)
-        yield Session(setups, store, executors, options)
+        yield Session(setups, store, executors, options, lookup)
 
 
 def open_store(options: Options, dry: bool, stack: AsyncExitStack) -> Store:
@@ -311,9 +296,9 @@ async def run_all(experiments: Sequence[Experiment], options: Options, watcher: 
 
 async def estimate_all(experiments: Sequence[Experiment], options: Options) -> list[Planned]:
     async with session(experiments, options, dry=True) as ready:
-        plans = await ready.plan(ready.setups, may_sample=True)
+        plans = await plan(ready.setups, ready.store, options, ready.executors, may_sample=True)
         waiting = Batches(ready.store).waiting([setup.run.id for setup in ready.setups])
         if waiting:
             log.warning(f"{waiting:,} of the calls to send wait in a batch already, and will not be sent again.")
     runs = [setup.run for setup in ready.setups]
-    return [Planned(run.id, run.settings.as_dict(), len(run.tasks), run.tasks_hash, plans[run.id]) for run in runs]
+    return [Planned(run.id, run.settings.as_dict(), len(run.tasks), run.spec.tasks_hash, plans[run.id]) for run in runs]

@@ -8,12 +8,12 @@ from arc import InputError, Task
 from arc.fresh.names import PUBLIC_NAMES, draw_named
 from arc.fresh.sets import DEFAULT_COUNT
 from arc.selection import DEFAULT_RULE, select_tasks
-from arc.task import digest
 from debate.analysis.labels import as_text, flat, varying
 from debate.models.roster import Roster
 from debate.models.user_model import OwnModel
-from debate.running.preparation import Setup
-from debate.running.stored_runs import relatives_of
+from debate.running.lookup import is_a_relative
+from debate.running.setup import Setup
+from debate.settings.config import flag
 from debate.settings.experiment import Experiment
 from debate.store.fingerprint import fingerprint
 from debate.store.store import Store
@@ -63,7 +63,7 @@ def refuse_shared_identities(roster: Roster) -> None:
 def settle_names(setups: Sequence[Setup], store: Store) -> None:
     """Names the runs. If several were given the same name, each gets the settings that set it apart as a suffix.
 
-    No two runs in a store have the same name. A run may take over the name of a run that it corrects.
+    No two runs in a store have the same name. A run may take over the name of a relative that it supersedes.
     """
     namesakes = defaultdict(list)
     for setup in setups:
@@ -73,7 +73,7 @@ def settle_names(setups: Sequence[Setup], store: Store) -> None:
         for setup, suffix in zip(group, differences(group), strict=True):
             name = f"{given}:{suffix}" if suffix else given
             holder = store.holder_of(name)
-            if holder not in (None, setup.run.id) and not relatives_of(setup, [store.run(holder)]):
+            if holder not in (None, setup.run.id) and not is_a_relative(store.run(holder).spec, setup.run):
                 raise InputError(
                     f"run {holder} is another experiment and is named {name}; choose another --name, or `rename` it"
                 )
@@ -96,44 +96,14 @@ def differences(group: Sequence[Setup]) -> list[str]:
 
 
 def warn_of_duplicates(setups: Sequence[Setup]) -> None:
-    """Warns of experiments that are the same, or that differ only in settings that have no effect."""
+    """Warns of experiments that are one run although they were given as several, and are scored alike."""
     alike = defaultdict(list)
     for setup in setups:
-        alike[effective_hash(setup)].append(setup)
-    for duplicates in (group for group in alike.values() if len(group) > 1):
-        if len({setup.run.id for setup in duplicates}) > 1:
-            named = [
-                f"{setup.run.id} ({words})" for setup, words in zip(duplicates, differences(duplicates), strict=True)
-            ]
-            log.warning(
-                f"Runs {' and '.join(dict.fromkeys(named))} are the same experiment: their agents read the same turns. "
-                "They share their calls, so one does not replicate the other."
-            )
-        elif len({(*setup.run.scoring.values(), setup.run.metric, setup.experiment.pool) for setup in duplicates}) == 1:
-            # It is no mistake to sweep the rounds of several protocols, of which some have no rounds.
-            repeated = max(Counter(setup.experiment.rounds for setup in duplicates).values())
-            if repeated > 1:
-                log.warning(
-                    f"{repeated} of these experiments are the same, and make the one run {duplicates[0].run.id}."
-                )
-
-
-def effective_hash(setup: Setup) -> str:
-    """Returns a hash of the experiment, less the settings that have no effect in it."""
-    settings, values, outline = setup.settings, setup.settings.as_dict(), setup.outline
-    if not setup.method.is_shipped or setup.own_verdict:
-        values["functions"] = [id(setup.method.function), id(setup.own_verdict)]
-    if outline:
-        del values["rounds"]
-        if not settings.controls and not settings.plant_wrong_peer:
-            del values["agents"]
-        seats = {seat: number for number, seat in enumerate(sorted({turn.seat for turn in outline.turns}))}
-        values["topology"] = [
-            [turn.helper, *([id.round, seats[id.seat]] for id in [turn.id, *sorted(turn.reads)])]
-            for turn in outline.turns
-        ]
-        if not any(turn.reads for turn in outline.turns) and not settings.plant_wrong_peer:
-            del values["share"]
-        if max(Counter(turn.seat for turn in outline.turns).values()) <= 2:
-            del values["history"]
-    return digest(values, setup.run.tasks, setup.run.identities, setup.templates.sources, setup.id_extras)
+        alike[setup.run.id, setup.run.metric, *setup.run.scoring.values()].append(setup.asked.settings.as_dict())
+    for (id, *_), group in alike.items():
+        # It is no mistake to sweep the rounds of several protocols, of which some have no rounds.
+        repeated = max(Counter(settings["rounds"] for settings in group).values())
+        if repeated > 1:
+            unread = ", ".join(map(flag, varying(group, ignore=["rounds"])))
+            reason = f", because {unread} has no effect in them" if unread else ""
+            log.warning(f"{repeated} of these experiments are the same{reason}. They make the one run {id}.")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import TypeAdapter, ValidationError, model_validator
 
 from debate.settings.catalogue import USUAL_CONTROLS
-from debate.settings.fields import Before, Metavar, Name, Unrecorded, recorded_names, storable
+from debate.settings.fields import Metavar, Name, Unrecorded, recorded_names, storable
 from debate.settings.groups import (
     AgentSettings,
     PanelSettings,
@@ -139,7 +139,7 @@ class Settings(Deciding):
     """Holds what a run stores of its experiment. Defaults are filled in, and names replace objects and functions."""
 
     model: tuple[str, ...]
-    protocol: Annotated[str, Before("debate")]
+    protocol: str = "debate"
     """A shipped name, or the fingerprint of a user's function, as is the verdict."""
     verdict: str
     judge_model: str | None
@@ -153,8 +153,7 @@ class Settings(Deciding):
         given["feedback"] = experiment.feedback or experiment.disputes
         given |= {"control": experiment.chosen_controls, "controls": bool(experiment.chosen_controls)}
         verdict = experiment.verdict or standard_verdict((given | settled)["direct"])
-        matching = (experiment.matching or "blind") if "voting" in experiment.chosen_controls else None
-        settings = cls(**given | {"verdict": verdict, "matching": matching} | settled)
+        settings = cls(**given | {"verdict": verdict} | settled)
         storable(dict(settings))
         return settings
 
@@ -190,6 +189,10 @@ class Settings(Deciding):
     @property
     def runs_code(self) -> bool:
         return not self.direct or any(self.for_model(name).tools != "none" for name in self.model)
+
+    @property
+    def has_voting(self) -> bool:
+        return "voting" in self.control
 
     @property
     def has_judge(self) -> bool:

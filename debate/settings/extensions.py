@@ -17,6 +17,7 @@ REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)", re.I)
 OUR_FOLDERS = [Path(__file__).parents[2] / package for package in ("arc", "sandbox", "debate", "plots")]
 # sys.exit() in a user's function is a mistake like any other, and must not end the run before replies are stored.
 MISTAKES = (Exception, SystemExit)
+MOST_FRAMES = 10
 
 
 def is_reference(value: object) -> bool:
@@ -88,14 +89,14 @@ def name_of(function: Any) -> str:
     return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
 
 
-def describe_mistake(error: BaseException, otherwise: str) -> str:
-    """Describes an error in one line, at the innermost place in the user's files, or else at `otherwise`."""
+def describe_mistake(error: BaseException, otherwise: str, task: str = "") -> str:
+    """Describes an error in one line, with the stack's frames in the user's files, or else with `otherwise`."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
         return f"{error.filename}, line {error.lineno}: {type(error).__name__}: {error.msg}"
-    place = otherwise
-    for frame in traceback.extract_tb(error.__traceback__):
-        if is_users_file(frame.filename):
-            place = line_of(frame)
-    return f"{place}: {type(error).__name__}: {str(error)[:300]}".removesuffix(": ")
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users_file(frame.filename)]
+    places = list(dict.fromkeys(map(line_of, reversed(frames)))) or [otherwise]  # a recursion repeats its frames
+    fault = f"{places[0]}: {type(error).__name__}: {str(error)[:300]}".removesuffix(": ")
+    context = [f"called from {place}" for place in places[1:MOST_FRAMES]] + [f"on task {task}"] * bool(task)
+    return f"{fault} ({'; '.join(context)})" if context else fault

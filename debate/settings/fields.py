@@ -29,9 +29,9 @@ class SettingGroup(Frozen):
 
 @dataclass(frozen=True)
 class Before:
-    """Marks a field that was added after a release, and gives the value that behaves as the release did.
+    """Marks a field of a request with the value at which it is left out of a call's key.
 
-    That value enters no key or id, and older records are read as having it. It never changes, even if the default does.
+    Requests were sent with that value before the field existed. It never changes, even if the default does.
     """
 
     value: object
@@ -39,7 +39,7 @@ class Before:
 
 @dataclass(frozen=True)
 class Unrecorded:
-    """Marks a setting that a run does not store, because it decides no turn or is stored as a hash."""
+    """Marks a setting that a run does not store, because it decides no turn or its spec holds it in another form."""
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,14 @@ from arc.selection import DEFAULT_SOURCE
 from arc.task import Split
 from debate.settings.catalogue import CONTROLS, LIBRARY
 from debate.settings.extensions import is_reference
-from debate.settings.fields import Before, Metavar, Positive, SettingGroup, Source, Unrecorded, comma_separated
+from debate.settings.fields import Metavar, Positive, SettingGroup, Source, Unrecorded, comma_separated
 from debate.settings.models import DEFAULT_MODEL, ToolCalls, Tools
 
 Metric = Literal[
     "exact", "soft", "overlap", "progress", "pass@2", "agents.exact", "agents.soft", "agents.overlap", "agents.progress"
 ]
 Topology = Literal["full", "ring", "star", "none"]
-Pool = Literal["all", "last"]
 DEFAULT_TOPOLOGY: Topology = "full"
-DEFAULT_POOL: Pool = "all"
 DEFAULT_METRIC: Metric = "exact"
 DEFAULT_MARGIN = 100 * MARGIN
 """In points, as --margin takes it."""
@@ -100,15 +98,15 @@ class PanelSettings(SettingGroup):
 
 
 class AgentSettings(SettingGroup):
-    role: Annotated[tuple[Source, ...], BeforeValidator(as_tuple), Before(()), Metavar("NAME")] = ()
+    role: Annotated[tuple[Source, ...], BeforeValidator(as_tuple), Metavar("NAME")] = ()
     """The agents' role: sceptic, objects, geometry, symbols, none, or your template file. Repeat it to mix roles."""
-    views: Annotated[bool, Before(False)] = False
+    views: bool = False
     """Show each agent except the first its own turned, mirrored and recoloured version of the puzzle."""
-    tools: Annotated[Tools, Before("none")] = "none"
+    tools: Tools = "none"
     """Let an agent run code in a sandboxed interpreter before it answers."""
-    tool_steps: Annotated[int, Field(ge=1, le=60), Before(20)] = 20
+    tool_steps: Annotated[int, Field(ge=1, le=60)] = 20
     """How many times an agent may run code in one turn."""
-    tool_calls: Annotated[ToolCalls | None, Before(None)] = None
+    tool_calls: ToolCalls | None = None
     """How an agent asks to run code. The default is functions for servers, and fenced blocks for other models."""
 
 
@@ -126,9 +124,9 @@ class TaskSettings(SettingGroup):
 
 
 class ProtocolSettings(SettingGroup):
-    protocol: Annotated[GivenProtocol, Before("debate"), Metavar("|".join([*LIBRARY, OWN]))] = "debate"
+    protocol: Annotated[GivenProtocol, Metavar("|".join([*LIBRARY, OWN]))] = "debate"
     """The protocol decides who speaks when and what they read. The command `protocols` lists the shipped ones."""
-    parameters: Annotated[Assignments, Before({}), Metavar("NAME=VALUE")] = {}
+    parameters: Annotated[Assignments, Metavar("NAME=VALUE")] = {}
     """Set a parameter of the protocol; may be repeated. In a sweep it goes to the protocols that have it."""
     topology: Topology = DEFAULT_TOPOLOGY
     """Whose turns an agent reads: everyone's (full), its neighbours' (ring), the hub's (star) or nobody's."""
@@ -138,27 +136,23 @@ class ProtocolSettings(SettingGroup):
     """Which earlier rounds stay in an agent's conversation."""
     feedback: bool = False
     """Show agents how the programs did on the training pairs."""
-    disputes: Annotated[bool, Before(False)] = False
+    disputes: bool = False
     """Turn on --feedback, and also show where programs that pass every training pair disagree on a test input."""
     verdict: Annotated[GivenVerdict | None, Metavar.of(ShippedVerdict, OWN)] = None
     """How the panel's final answer is chosen. The default is verified for programs and vote for grids."""
     judge_model: Annotated[GivenModel | None, Metavar("SPEC")] = None
     """The model of --verdict judge or review. The default is the first --model."""
-    reviews: Annotated[int, Field(ge=1, le=100), Before(1)] = 1
+    reviews: Annotated[int, Field(ge=1, le=100)] = 1
     """How many times --verdict review asks the judge, each time with the answers in another order."""
     stop_early: bool = False
     """Stop a debate when all agents give the same grid, or when a program passes every training pair."""
-    quorum: Annotated[int, Field(ge=1), Before(1)] = 1
+    quorum: Annotated[int, Field(ge=1)] = 1
     """Make --stop-early and the protocol escalate wait until this many agents have passing programs that agree."""
     controls: bool = False
     """Compare the method with voting at the same cost, and with each agent working alone."""
-    control: Annotated[Controls, Before(()), Metavar("|".join(CONTROLS))] = ()
+    control: Annotated[Controls, Metavar("|".join(CONTROLS))] = ()
     """Compare with this one control; may be repeated. --controls stands for voting and alone."""
-    matching: Annotated[Literal["blind", "per-task"] | None, Before(None)] = None
-    """Set voting's budget for a task from the method's spend on the other tasks (blind, the default), or on the same
-    task (per-task, which is biased).
-    """
-    sequential: Annotated[bool, Before(False)] = False
+    sequential: bool = False
     """Test against voting after each quarter of the tasks, and stop as soon as the result is clear."""
     plant_wrong_peer: bool = False
     """Also show agents a confident wrong answer, and report how often they adopt it."""
@@ -173,16 +167,12 @@ class ScoringSettings(SettingGroup):
     """The score by which the method is tested against its controls. It is that of the final answer, or with agents.*
     the mean over the agents' own answers.
     """
-    pool: Annotated[Pool | None, Unrecorded()] = None
-    """Choose the final answer from the answers of all rounds, or only from the last. For grids, each agent's last
-    answer decides in either case, and earlier ones can only be the second attempt. A new run's default is all.
-    """
     margin: Annotated[float, Field(gt=0, lt=100), Unrecorded(), Metavar("POINTS")] = DEFAULT_MARGIN
     """Count two scores as the same if they differ by less than this many points."""
 
 
 class PromptSettings(SettingGroup):
-    disguise: Annotated[Annotated[int, Field(ge=0, lt=2**63)] | None, Before(None), Metavar("SEED")] = None
+    disguise: Annotated[Annotated[int, Field(ge=0, lt=2**63)] | None, Metavar("SEED")] = None
     """Turn, mirror and recolour every task. Use `compare` with an undisguised run to see how much was memorised."""
     task_wording: Annotated[int, Field(ge=1, le=3)] = 1
     """Which of the three task descriptions to use."""

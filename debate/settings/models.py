@@ -8,7 +8,6 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from arc.grid import GridFormat
 from debate.settings.fields import (
     Amount,
-    Before,
     Count,
     Metavar,
     SettingGroup,
@@ -69,7 +68,7 @@ class ModelSettings(SettingGroup):
     """The API to use with a server. The default is chat, unless the other settings need one of the others."""
     service_tier: Annotated[Literal["flex", "priority"] | None, Unrecorded()] = None
     """The provider's service tier. Flex is slower at half the price, and priority is faster at twice the price."""
-    thinking_markers: Annotated[Markers | None, Before(None), Metavar("OPEN,CLOSE")] = None
+    thinking_markers: Annotated[Markers | None, Metavar("OPEN,CLOSE")] = None
     """The two markers that a model puts around its thinking, if they are not recognised automatically."""
     device: Annotated[str | None, Unrecorded(), Metavar("DEVICE")] = None
     """Where a local model runs: cpu, mps, cuda or cuda:N. The default is the best one present."""

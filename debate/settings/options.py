@@ -10,7 +10,7 @@ from debate.settings.fields import Amount, Count, Metavar, Positive, SettingGrou
 
 
 class Options(SettingGroup):
-    """Holds the options of a command. None of them changes a call or the id of a run."""
+    """Holds the options of a command. None of them changes a call or the spec of a run."""
 
     out: Annotated[Path, Metavar("DIR")] = Path(DEFAULT_OUT)
     """The folder in which runs, figures and reports are kept."""
@@ -35,9 +35,7 @@ class Options(SettingGroup):
     unconfined: bool = False
     """Run the models' programs even if this system cannot keep them from your files and the network."""
     max_turns: Count | None = None
-    """The most turns that your own --protocol may take on a puzzle. The default is 100, or 2 × agents × rounds if that
-    is more.
-    """
+    """The most turns that a protocol may take on a puzzle. The default is twice its full size, and at least 100."""
     cache_mb: Count | None = None
     """The MiB that a local model may use to cache prompts. The default is a quarter of the free memory."""
     replicas: Count | None = None

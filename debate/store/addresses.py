@@ -1,59 +1,70 @@
-"""Removes the addresses of the author's servers from a bundle, and finds a bundle's calls without those addresses.
+"""Withholds the addresses of the author's servers, in a way that only someone who knows an address can undo.
 
-An address is part of a model's identity, so it has entered the hashes that make a run's id and its calls' keys. Those
-hashes stay as they are, so that a bundle can be merged with the store that it came from.
+An address is part of a model's identity, and so has entered the keys of its calls. A quick hash of either would let a
+reader try guesses. Both are therefore replaced with the help of a hash that is slow on purpose. Whoever calls the same
+server can compute it once, and need not pay for those calls again.
 """
 
+import hashlib
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
+from functools import cache
 
 from arc.task import digest
 from debate.models.providers import PROVIDERS
-from debate.store.identity import call_key
-from debate.store.records import JUDGE_SEAT, Case, Receipt, TurnId
-from debate.store.run import Run
-from debate.store.store import Store
 
 WITHHELD = re.compile(r"http://withheld-[0-9a-f]+\.invalid ")
+SEALED = "~"
+"""The first character of a call's key that has been made without the address."""
+SCRYPT_COST = 2**17
+# A provider's name, and then a path from the root, the home folder or a folder above.
+MODEL_IN_A_FOLDER = re.compile(r"([\w-]+/)?(?:/|~|\.\./|[A-Za-z]:\\).*?([^/\\]+)[/\\]?")
 
 
-def withheld(identities: dict[str, str]) -> dict[str, str]:
-    """Replaces the address in each identity by one that leads nowhere.
-
-    A provider's usual address is public and stays.
-    """
-    public = {provider.url for provider in PROVIDERS.values()}
-    changed = dict(identities)
-    for name, identity in identities.items():
-        address, _, model = identity.partition(" ")
-        if "://" in address and address not in public and not WITHHELD.match(identity):
-            changed[name] = f"http://withheld-{digest(address)[:8]}.invalid {model}"
-    return changed
+def is_private(identity: str) -> bool:
+    """Says whether an identity holds an address of the author's. A provider's usual address is public."""
+    address = identity.partition(" ")[0]
+    is_usual = any(address == provider.url for provider in PROVIDERS.values())
+    return "://" in address and not is_usual and not is_withheld(identity)
 
 
-def lacks_an_address(run: Run) -> bool:
-    return any(map(WITHHELD.match, (run.identities | run.helper_identities).values()))
+def is_withheld(identity: str) -> bool:
+    return WITHHELD.match(identity) is not None
 
 
-def stored_keys(store: Store, runs: Sequence[Run]) -> dict[str, str]:
-    """Maps the key that each call of these runs has under the withheld address to the key under which it is stored."""
-    keys, seen = {}, set()
-    for run in runs:
-        identities = run.identities | run.helper_identities
-        for case in (case for task in run.tasks for case in store.cases(run, task)):
-            for place, call in placed_calls(case):
-                if call.key not in seen and WITHHELD.match(identities.get(call.model, "")):
-                    seen.add(call.key)
-                    keys[call_key(identities[call.model], store.request(call.key), case.seed, *place)] = call.key
-    return keys
+@cache
+def secret_of(identity: str) -> str:
+    return hashlib.scrypt(identity.encode(), salt=b"arc-debate", n=SCRYPT_COST, r=8, p=1, maxmem=2**28).hex()
 
 
-def placed_calls(case: Case) -> Iterator[tuple[TurnId, Receipt]]:
-    """Yields each call with the round and the seat that entered its key. A judge's rulings count as its rounds."""
-    for arm in case.arms.values():
-        yield from ((turn.id, call) for turn in arm.turns for call in turn.receipts)
-        rulings: Counter[int] = Counter()
-        for ruling in arm.judgements:
-            rulings[ruling.test] += 1
-            yield from ((TurnId(rulings[ruling.test], JUDGE_SEAT), call) for call in ruling.calls)
+def withheld(identity: str) -> str:
+    """Returns an identity with an address that leads nowhere, and without the folder of a served model."""
+    address, space, model = identity.partition(" ")
+    if "://" not in address:
+        return identity
+    if is_private(identity):
+        address = f"http://withheld-{digest(secret_of(identity))[:16]}.invalid"
+    return address + space + without_its_folder(model)
+
+
+def without_its_folder(model: str) -> str:
+    """Returns a model's name without a folder in it, as "hf/tuned" for "hf//home/me/tuned"."""
+    found = MODEL_IN_A_FOLDER.fullmatch(model)
+    return (found[1] or "") + found[2] if found else model
+
+
+def sealed(key: str, identity: str) -> str:
+    """Returns the key that a call has in a bundle. Whatever follows the key of a second reply stays as it is."""
+    if key.startswith(SEALED) or not is_private(identity):
+        return key
+    own, plus, reply = key.partition("+")
+    return SEALED + digest(secret_of(identity), own) + plus + reply
+
+
+def are_the_same_models(ours: Mapping[str, str], theirs: Mapping[str, str]) -> bool:
+    """Says whether two runs have the same identities by name, although a bundle may have withheld those of one."""
+
+    def is_same(one: str, other: str) -> bool:
+        return one == other or (is_withheld(one) != is_withheld(other) and withheld(one) == withheld(other))
+
+    return ours.keys() == theirs.keys() and all(is_same(ours[name], theirs[name]) for name in ours)

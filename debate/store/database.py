@@ -81,7 +81,7 @@ def open_bundle(path: Path) -> sqlite3.Connection:
                 upgrade(db, path)
             if damage := structural_damage(db):
                 raise sqlite3.DatabaseError(damage)
-            for table in ("summaries", "ledger", "spending", "batches", "batch_lines", "programs"):
+            for table in ("summaries", "ledger", "spending", "batches", "batch_lines", "programs", "removed_runs"):
                 db.execute(f"DELETE FROM {table}")
             db.execute("UPDATE runs SET body = json_remove(body, '$.access')")
             db.execute("PRAGMA query_only = ON")

@@ -1,7 +1,7 @@
-"""Computes the fingerprint by which a user's function enters a run's id: its name, and a hash of what it does.
+"""Computes the fingerprint by which a spec names a user's function: its name, and a hash of what it does.
 
 The hash covers the function's source and, recursively, the user's helpers and constants that it names. So two functions
-that differ only in a captured value, or in a helper, make two different experiments.
+that differ only in a captured value, or in a helper, are told apart.
 """
 
 import ast
@@ -40,17 +40,25 @@ class Describer:
     def __init__(self, home: str | None) -> None:
         self.home = home
         self.open: set[int] = set()
+        self.described: dict[int, tuple[object, Any]] = {}
+        """Each value that was met, with its description. Holding the value keeps its id from being used again."""
 
     def describe(self, value: Any) -> Any:
         if isinstance(value, SCALARS):
             return repr(value)
         if id(value) in self.open:
             return "itself"
+        if id(value) in self.described:
+            # Only a hash stands for it again. Otherwise helpers that share helpers would multiply the description.
+            _, description = self.described[id(value)]
+            return description if isinstance(description, str) or not description else digest(description)
         self.open.add(id(value))
         try:
-            return self.describe_parts(value)
+            description = self.describe_parts(value)
         finally:
             self.open.remove(id(value))
+        self.described[id(value)] = value, description
+        return description
 
     def describe_parts(self, value: Any) -> Any:
         match value:
@@ -188,6 +196,11 @@ def attributes_changed(kind: type) -> set[str]:
     return {name.removeprefix("self.") for name in names if name.startswith("self.")}
 
 
+@functools.lru_cache(maxsize=16)
+def codes_in_file(text: str, filename: str) -> set[CodeType]:
+    return set(codes_within(compile(text, filename, "exec", dont_inherit=True)))
+
+
 def is_compiled_from_its_file(code: CodeType) -> bool:
     """Says whether the code's source file still compiles to it.
 
@@ -195,7 +208,7 @@ def is_compiled_from_its_file(code: CodeType) -> bool:
     """
     with suppress(OSError, SyntaxError, ValueError):
         lines, _ = inspect.findsource(code)
-        return code in codes_within(compile("".join(lines), code.co_filename, "exec", dont_inherit=True))
+        return code in codes_in_file("".join(lines), code.co_filename)
     return False
 
 

@@ -1,23 +1,34 @@
-"""Finds the calls and blobs that stored rows refer to, and checks a store for damage before its rows are copied.
+"""Finds the calls and blobs that stored rows refer to, and checks a store's rows for damage before they are copied.
 
-The check blames damage on the store that has it, and keeps it from spreading to another.
+The checks blame damage on the store that has it, and keep it from spreading to another.
 """
 
 import json
+import re
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from debate.store.database import structural_damage
-from debate.store.identity import content_hash
 from debate.store.store import Damaged, Store
 
+# The start of a Receipt in a case's JSON. Searching for it is many times as fast as parsing all the grids around it.
+RECEIPT = re.compile(r'\{"key": ?"([^"\\]*)", ?"model": ?("(?:[^"\\]|\\.)*")')
 
-def calls_of(store: Store, run: str) -> set[str]:
-    """Returns the keys of the calls that a run's cases, and the operations on its graphs, refer to."""
+
+def calls_of(store: Store, run: str) -> dict[str, str]:
+    """Returns the calls that a run's cases and the operations on its graphs refer to, as each key with its model."""
+    found: dict[str, str] = {}
+    for (body,) in store.db.execute("SELECT body FROM cases WHERE run = ?", (run,)):
+        found.update(RECEIPT.findall(body))
+    with store.reading(f"a debate of run {run}"):
+        names = {quoted: json.loads(quoted) for quoted in set(found.values())}
     query = """
-        SELECT part.atom FROM cases, json_tree(body) AS part WHERE run = ?1 AND json_valid(body) AND part.key = 'key'
-        UNION SELECT substr(call, 1, instr(call || ' ', ' ') - 1) FROM additions WHERE run = ?1
+        SELECT own, coalesce(model, '') FROM (
+            SELECT substr(call, 1, instr(call || ' ', ' ') - 1) AS own FROM additions WHERE run = ?
+        ) LEFT JOIN calls ON key = own
     """
-    return {key for (key,) in store.db.execute(query, (run,))}
+    return {key: names[quoted] for key, quoted in found.items()} | dict(store.db.execute(query, (run,)))
 
 
 def calls_paid_by(store: Store, run: str) -> set[str]:
@@ -36,36 +47,22 @@ def blobs_of(request: str) -> list[str]:
     ]
 
 
-def refuse_if_damaged(store: Store) -> None:
-    """Raises Damaged, naming the store's file, unless every row that a merge would copy can be read."""
+def damaged(store: Store, what: str) -> Damaged:
+    return Damaged(f"{store.file} is damaged ({what}); nothing of it was copied")
+
+
+@contextmanager
+def blaming(store: Store) -> Iterator[None]:
+    """Checks a store's pages and tables, and then blames it for any text in them that cannot be decoded."""
     try:
-        damage = structural_damage(store.db) or damage_in_rows(store)
+        damage = None if store.is_bundle else structural_damage(store.db)  # A bundle is checked when it is opened.
     except (sqlite3.Error, UnicodeError) as error:
         damage = str(error).partition("\n")[0][:100]
     if damage:
-        raise Damaged(f"{store.file} is damaged ({damage}); nothing of it was copied")
-
-
-def damage_in_rows(store: Store) -> str | None:
-    """Describes the first row that has changed or refers to a missing one. An unreadable row raises Damaged."""
-    blobs = set()
-    for hash, content in store.db.execute("SELECT hash, CAST(content AS BLOB) FROM blobs"):
-        if content is None or content_hash(content) != hash:
-            return f"the text or picture {hash} has changed"
-        blobs.add(hash)
-    keys = set()
-    for key, request in store.db.execute("SELECT key, request FROM calls"):
-        store.reply(key)
-        with store.reading(f"the request {key}"):
-            if not blobs.issuperset(blobs_of(request)):
-                return f"a message of the request {key} is missing"
-        keys.add(key)
-    for row in store.db.execute("SELECT id, body FROM runs"):
-        run = store.parse_run(*row)
-        for id, hash in run.tasks.items():
-            store.cases(run, id)
-            if store.task(run, id).hash != hash:
-                return f"task {id} has changed"
-        if store.is_bundle and not keys.issuperset(calls_of(store, run.id)):
-            return f"replies of run {run.id} are missing"
-    return None
+        raise damaged(store, damage)
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if "decode" not in str(error):
+            raise
+        raise damaged(store, str(error).partition("\n")[0][:100]) from None

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from arc.task import digest
+from debate.store.to_format_4 import to_format_4
 
 
 def keep_pictures_by_puzzle(db: sqlite3.Connection) -> None:
@@ -194,7 +195,7 @@ def to_format_3(db: sqlite3.Connection) -> None:
         db.execute("UPDATE runs SET body = json_set(body, '$.voting_is_uneven', json('true')) WHERE id = ?", (run,))
 
 
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {2: to_format_2, 3: to_format_3}
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {2: to_format_2, 3: to_format_3, 4: to_format_4}
 FORMAT = max(MIGRATIONS)
 
 

@@ -10,11 +10,11 @@ from arc import Grid
 from arc.views import ORIGINAL, View
 from debate.models.chat import Ending, Usage
 from debate.settings.fields import Frozen
-from debate.settings.groups import Pool
 
 DEBATE, VOTING, SOLO, PLANTED = "debate", "voting", "solo", "planted"
 JUDGE_SEAT = -1
 ReadBy = Literal["rules", "grammar", "parser", "step"]
+Pool = Literal["all", "last"]
 Sight = Literal["puzzle", "test", "nothing"]
 Shown = Literal["usual", "answers", "results"]
 ENDING_NOTES = {"cut_off": "cut off", "failed": "still to be answered"}
@@ -201,8 +201,6 @@ class Ruling(Frozen):
     """The ranked grids, best first. The list is empty if a judge's reply could not be read."""
     turns: int | None = None
     """For a user's verdict, the number of turns that had been taken. It is None for a judge, which rules only once."""
-    pool: Pool | None = None
-    """For a user's verdict, the pool of those turns that it ranked. It is None for a judge."""
     calls: list[Receipt] = []
     shortened_to: int | None = None
     """If a review's prompt was too long, the number of characters that it was shown of each reasoning and program."""

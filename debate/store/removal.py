@@ -1,6 +1,7 @@
-"""Removes runs. Their rows in the ledger stay, because the money was spent."""
+"""Removes runs. Their specs and their rows in the ledger stay, because the money was spent."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from arc import InputError
@@ -37,6 +38,9 @@ def remove_runs(store: Store, runs: Sequence[str], with_replies: bool) -> Remova
 
 
 def forget_run(store: Store, run: str) -> None:
+    with suppress(Damaged):
+        spec = store.run(run).spec.model_dump_json()
+        store.db.execute("INSERT OR REPLACE INTO removed_runs VALUES (?, ?)", (run, spec))
     for table in ("cases", "additions", "summaries"):
         store.db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
     store.db.execute("DELETE FROM runs WHERE id = ?", (run,))
@@ -54,7 +58,7 @@ def refuse_if_busy(store: Store, runs: Sequence[str], with_replies: bool) -> Non
 
 
 def paid_or_used(store: Store, runs: Sequence[str]) -> set[str]:
-    return {key for run in runs for key in calls_paid_by(store, run) | calls_of(store, run)}
+    return {key for run in runs for key in calls_paid_by(store, run) | calls_of(store, run).keys()}
 
 
 def still_needed(store: Store, id: str, removed: Sequence[str]) -> set[str]:
@@ -75,7 +79,7 @@ def still_needed(store: Store, id: str, removed: Sequence[str]) -> set[str]:
             shared = [task for task in store.tasks(other) if task.family in puzzles]
             shares_a_model = set(other.identities.values()) & set(run.identities.values())
             if shared and shares_a_model:
-                needed |= calls_paid_by(store, other.id) - calls_of(store, other.id)
+                needed |= calls_paid_by(store, other.id) - calls_of(store, other.id).keys()
                 cases = (case for task in shared for case in store.cases(other, task.id) if case.seed in seeds)
                 needed |= {call.key for case in cases for call in case.calls()}
         return needed

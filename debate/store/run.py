@@ -1,56 +1,62 @@
-"""Defines what is stored of a run besides its turns: its settings, its tasks and its provenance."""
+"""Defines what is stored of a run besides its turns: its spec, its scoring and its provenance."""
 
 from collections.abc import Sequence
-from typing import Any
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any, Literal
 
 from pydantic import Field
 
 from arc import Task
-from arc.task import Split
+from arc.task import Split, digest
 from debate.models.local.provenance import TrainedOn
 from debate.settings.experiment import Settings
 from debate.settings.fields import Frozen
-from debate.settings.groups import DEFAULT_MARGIN, Pool
-from debate.store.records import Case
+from debate.settings.groups import DEFAULT_MARGIN
+from debate.store.records import Case, Pool
+from debate.store.spec import Spec
 
-IMPORTED = "imported"
 
+class Circumstances(Frozen):
+    """Records how a run came about, apart from its spec."""
 
-class Provenance(Frozen):
-    """Records what made a run besides its settings, such as its models, its data and the version of this package."""
-
-    identities: dict[str, str]
-    """Maps each model's name to its identity: its endpoint, or its weights' revision and number format."""
     helper_identities: dict[str, str] = {}
     """The identities of the models that only the protocol's helpers used."""
     source: str
     split: Split | None = None
     """The half of the source from which --split took its tasks."""
-    templates_hash: str
-    template_hashes: dict[str, str] = {}
-    """A hash of each template that the run uses, by name. It is empty for a user's protocol and for an older run."""
-    has_own_templates: bool = False
     compared: str = "exact"
     """The score by which the debate is compared with its controls."""
-    version: str
-    created: str
+    version: str = Field(default_factory=lambda: version("arc-debate"))
+    created: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     sandbox_layers: list[str] = []
-    first_format: int
-    """The format of the store in which the run began."""
     first_compared: str | None = None
     """The metric by which the run was first compared, if a later command has asked for another."""
-    first_pool: Pool = "all"
-    """The pool with which the run began. A judge is shown the programs in this pool."""
 
 
-class Run(Provenance):
+class Provenance(Circumstances):
+    """Says what made a run besides its settings, such as its models, its data and the version of this package."""
+
+    identities: dict[str, str]
+    templates_hash: str
+    """A hash of the user's templates that the run has rendered. Shipped templates never change."""
+    has_own_templates: bool
+
+
+class StoredNote(Frozen):
+    """A fault that is known of a run, as a sentence that its results repeat."""
+
+    about: Literal["scores", "voting"]
+    text: str
+
+
+class Run(Circumstances):
     """A run is an experiment as it is kept in a store."""
 
-    id: str
-    alias: str | None = None
-    """The id that the same experiment would get in a new store, if that differs from `id`."""
+    id: str = ""
+    """It is given when the run is first stored, and never computed again."""
     name: str | None = None
-    settings: Settings
+    spec: Spec
     prices: dict[str, tuple[float, ...]] = {}
     """The prices that the user gave, by model."""
     access: dict[str, Any] = {}
@@ -59,14 +65,11 @@ class Run(Provenance):
     """The source code of the protocol and of a user's verdict, under "protocol" and "verdict". It is never run."""
     trained_on: dict[str, TrainedOn] = {}
     """For each tuned model, the tasks that it has seen."""
-    tasks: dict[str, str]
-    """Maps each task's id to its hash."""
-    tasks_hash: str
     cases: int
     metric: str
     """The name of the run's headline score."""
     pool: Pool = "all"
-    """The pool under which the run is scored."""
+    """The answers among which the verdict chooses. Every new run has all of them."""
     margin: float = DEFAULT_MARGIN
     settled_after: int | None = None
     """The number of tasks after which a sequential run ended."""
@@ -76,16 +79,36 @@ class Run(Provenance):
     """Maps each run that shared a sweep with this one, including this one, to how many ways it was scored there."""
     tasks_available: int | None = None
     """The size of the set from which the run's tasks were drawn, if that is known."""
-    voting_is_uneven: bool = False
-    """True if, in a store of format 2, voting gave one model of a mixed panel more than its share of the samples."""
     matched_prices: dict[str, tuple[float, float] | None] = {}
     """Each model's dollars for one input and one output token, by which voting's spend is matched to the debate's."""
+    notes: list[StoredNote] = []
+    refusal: str = ""
+    """Why the run has no score, if its functions turned out not to repeat their turns."""
     as_stored: "Run | None" = Field(None, exclude=True)
     """While the run is being rescored, the run as it is stored."""
 
     @property
-    def is_imported(self) -> bool:
-        return self.templates_hash == IMPORTED
+    def settings(self) -> Settings:
+        return self.spec.settings
+
+    @property
+    def tasks(self) -> dict[str, str]:
+        return self.spec.tasks
+
+    @property
+    def identities(self) -> dict[str, str]:
+        """The identity of every model that the run has used, by name."""
+        return self.spec.identities | self.helper_identities
+
+    @property
+    def provenance(self) -> Provenance:
+        own = self.spec.own_templates_for(self.spec)
+        return Provenance(
+            **{name: getattr(self, name) for name in Circumstances.model_fields},
+            identities=self.spec.identities,
+            templates_hash=digest(own),
+            has_own_templates=bool(own),
+        )
 
     @property
     def sweep_size(self) -> int:
@@ -96,13 +119,15 @@ class Run(Provenance):
         """Returns the tasks that count in the run's result: none that was skipped or came after a sequential stop."""
         return [task for task in list(self.tasks)[: self.settled_after] if task not in self.skipped]
 
-    def under(self, pool: Pool | None) -> "Run":
-        """Returns the run as it is scored under `pool`. With None, the run keeps its own pool."""
-        return self.model_copy(update={"pool": pool}) if pool else self
-
     @property
     def scoring(self) -> dict[str, Any]:
-        return {"compared": self.compared, "pool": self.pool, "margin": self.margin}
+        return {"compared": self.compared, "margin": self.margin}
+
+    def notes_about(self, subject: str) -> list[str]:
+        return [note.text for note in self.notes if note.about == subject]
+
+    def with_spec(self, **changes: Any) -> "Run":
+        return self.model_copy(update={"spec": self.spec.but(**changes)})
 
     def cases_of(self, task: Task) -> int:
         """Returns how many cases the run has for this task."""
@@ -111,7 +136,7 @@ class Run(Provenance):
     def has_finished(self, task: Task, cases: Sequence[Case], arm: str | None = None) -> bool:
         """Says whether all of a task's cases are complete. With `arm`, only that arm has to be complete in each."""
         done = sum(arm in case.arms and case.arms[arm].complete if arm else case.complete for case in cases)
-        return done == self.cases_of(task)
+        return done == self.cases_of(task) and not self.refusal
 
 
 def groups_of_tests(task: Task, has_grid_seat: bool) -> list[list[int]]:

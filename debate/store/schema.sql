@@ -1,4 +1,4 @@
--- Format 3 of the store, as PRAGMA user_version records. JSON columns hold the classes of records.py, run.py and models/chat.py.
+-- Format 4 of the store, as PRAGMA user_version records. JSON columns hold the classes of records.py, run.py, spec.py and models/chat.py.
 
 -- Message texts (UTF-8) and images (PNG), each once, by hash.
 CREATE TABLE blobs (hash TEXT PRIMARY KEY, content BLOB NOT NULL);
@@ -50,6 +50,9 @@ CREATE TABLE tasks (hash TEXT PRIMARY KEY, body TEXT NOT NULL);
 
 -- `body` is a Run.
 CREATE TABLE runs (id TEXT PRIMARY KEY, body TEXT NOT NULL);
+
+-- The Spec of each run that was removed. What it spent still counts against the cap of the same experiment.
+CREATE TABLE removed_runs (id TEXT PRIMARY KEY, spec TEXT NOT NULL);
 
 -- `body` is a Case; `test` is its first test input.
 CREATE TABLE cases (

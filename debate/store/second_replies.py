@@ -7,6 +7,7 @@ calls only if it is given the same reply.
 from arc.task import digest
 from debate.store.integrity import calls_of, calls_paid_by
 from debate.store.run import Run
+from debate.store.spec import TASKS
 from debate.store.store import Store
 
 # A second reply is stored under its call's key, this sign, and a hash of the reply.
@@ -34,8 +35,7 @@ def second_replies_for(store: Store, run: Run) -> dict[str, str]:
 
     def distance(other: Run) -> tuple[bool, int, float]:
         """Ranks the run itself first, then runs with the closest settings, and among those the most advanced one."""
-        ours, theirs = run.settings.as_dict(), other.settings.as_dict()
-        differences = sum(ours.get(name) != theirs.get(name) for name in (ours | theirs).keys() - {"rounds"})
+        differences = len(run.spec.differences(other.spec) - {"rounds", *TASKS})
         return other.id != run.id, differences, -len(used[other.id]) / max(1, other.cases)
 
     chosen: dict[str, str] = {}

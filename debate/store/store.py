@@ -1,15 +1,16 @@
 """Reads and writes the SQLite store. schema.sql describes its tables."""
 
+import hashlib
+import itertools
 import json
 import logging
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
-from importlib.metadata import version
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from arc import InputError, Pair, Puzzle, Task
 from arc.disguise import in_disguise, original_of
@@ -17,18 +18,26 @@ from arc.files import expanded
 from arc.task import digest
 from arc.terminal import printable
 from debate.models.chat import Message, Reply, Request, Usage
-from debate.settings.experiment import Settings
 from debate.store.database import FILENAME, open_bundle, open_to_read, open_to_write
-from debate.store.identity import as_before, content_hash, request_form, run_id
-from debate.store.migrations import FORMAT
+from debate.store.identity import as_before, content_hash, request_form
 from debate.store.records import Case
 from debate.store.run import Run
+from debate.store.spec import Spec
 
+ID_LENGTH = 10
 NAME = "CASE WHEN json_valid(body) THEN json_extract(body, '$.name') END"
 
 
 class Damaged(InputError):
     """A row of the store cannot be read."""
+
+
+class CallRow(NamedTuple):
+    """A row of the table `calls`, without its key."""
+
+    model: str
+    request: str
+    reply: str
 
 
 class Store:
@@ -57,6 +66,11 @@ class Store:
         self.db.close()
         if isinstance(error, sqlite3.Error):
             raise OSError(self.trouble(error)) from None
+
+    @cached_property
+    def file_hash(self) -> str:
+        with self.file.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def trouble(self, error: Exception) -> str:
         return f"The store in {self.folder} failed ({error}). If the disk is full, make room and run the same command."
@@ -101,6 +115,10 @@ class Store:
         body = self.one("SELECT reply FROM calls WHERE key = ?", key)
         with self.reading(f"the reply {key}"):
             return None if body is None else Reply.model_validate_json(body)
+
+    def call_row(self, key: str) -> CallRow | None:
+        row = self.db.execute("SELECT model, request, reply FROM calls WHERE key = ?", (key,)).fetchone()
+        return CallRow(*row) if row else None
 
     def usage(self, key: str) -> Usage | None:
         reply = self.reply(key)
@@ -175,13 +193,14 @@ class Store:
                 "SET body = json_set(?2, '$.created', json_extract(body, '$.created'))",
                 (run.id, run.model_dump_json()),
             )
+            self.db.execute("DELETE FROM removed_runs WHERE id = ?", (run.id,))
 
     def settle(self, run: Run, tasks: int) -> None:
         """Records that a sequential run ended after this many tasks."""
         self.amend(run, "settled_after", tasks)
 
     def amend(self, run: Run, field: str, value: object) -> None:
-        """Changes one field of a stored run."""
+        """Changes one field of a stored run. A dot names a field of a field."""
         query = "UPDATE runs SET body = json_set(body, ?, json(?)) WHERE id = ?"
         self.db.execute(query, (f"$.{field}", json.dumps(value), run.id))
 
@@ -201,18 +220,27 @@ class Store:
             logging.getLogger("debate").warning(f"Run {run} is left out: {error}.")
 
     def parse_run(self, id: str, body: str) -> Run:
-        """Parses a stored run. A setting that is newer than the run gets its "as before" value."""
         with self.reading(f"run {id}"):
-            run = json.loads(body)
-            return Run.model_validate(run | {"settings": as_before(Settings) | run["settings"]})
+            return Run.model_validate_json(body)
 
     def find_run(self, id: str) -> Run | None:
-        """Returns the run with this id, or else the run that has it as its alias, or None."""
         body = self.one("SELECT body FROM runs WHERE id = ?", id)
-        body = body or self.one(
-            "SELECT body FROM runs WHERE json_valid(body) AND json_extract(body, '$.alias') = ?", id
-        )
         return self.parse_run(id, body) if body else None
+
+    def removed_specs(self) -> dict[str, Spec]:
+        """Returns the spec of each run that was removed, by its id."""
+        with self.reading("a removed run"):
+            return {id: Spec.model_validate_json(spec) for id, spec in self.db.execute("SELECT * FROM removed_runs")}
+
+    def new_id(self, spec: Spec, reserved: Collection[str] = ()) -> str:
+        """Returns an id that no other run has. The same spec tends to get the same id in every store.
+
+        An id is published, so the models' identities, which hold addresses, do not enter it.
+        """
+        removed = {id for id, other in self.removed_specs().items() if other.differences(spec)}
+        taken = {id for (id,) in self.db.execute("SELECT id FROM runs")} | removed | set(reserved)
+        ids = (digest(sorted(spec.as_given), spec.own_templates, number)[:ID_LENGTH] for number in itertools.count())
+        return next(id for id in ids if id not in taken)
 
     def run(self, given: str) -> Run:
         """Returns the run with this id, this name or this start of an id. Raises InputError unless exactly one fits."""
@@ -267,8 +295,11 @@ class Store:
             case.debate.last_round  # noqa: B018 (this fails unless the case has a debate with a turn)
             return case
 
-    def has_finished_a_case(self, run: Run) -> bool:
-        return bool(self.one("SELECT 1 FROM cases WHERE run = ? AND complete LIMIT 1", run.id))
+    def finished_cases(self, run: Run) -> dict[str, int]:
+        """Counts the complete cases of each task that has any, without reading them."""
+        return dict(
+            self.db.execute("SELECT task, count(*) FROM cases WHERE run = ? AND complete GROUP BY 1", (run.id,))
+        )
 
     def cases(self, run: Run, task: str) -> list[Case]:
         rows = self.db.execute("SELECT body FROM cases WHERE run = ? AND task = ? ORDER BY seed, test", (run.id, task))
@@ -277,18 +308,3 @@ class Store:
     def put_addition(self, run: Run, case: Case, call: str, body: str) -> None:
         row = (run.id, case.task, case.tests[0], case.seed, call, body)
         self.db.execute("INSERT OR IGNORE INTO additions VALUES (?, ?, ?, ?, ?, ?)", row)
-
-
-def new_run(settings: Settings, tasks: Sequence[Task], extra: object, **fields: Any) -> Run:
-    """Returns a new run. Its id is a hash of what decides the result, so the same command names the same run."""
-    hashes = {task.id: task.hash for task in tasks}
-    return Run(
-        id=run_id(settings, hashes, fields["identities"], fields["templates_hash"], extra),
-        settings=settings,
-        tasks=hashes,
-        tasks_hash=digest(sorted(hashes.values())),
-        first_format=FORMAT,
-        version=version("arc-debate"),
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        **fields,
-    )

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from arc import Grid, Puzzle
 from arc.task import digest
-from debate.settings.groups import Pool
-from debate.store.records import Answer, ArmRecord, Turn, of_the_panel, standing
+from debate.store.records import Answer, ArmRecord, Pool, Turn, of_the_panel, standing
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from statistics import fmean
 
 from arc import Grid, Puzzle
 from debate.settings.experiment import Settings
-from debate.settings.groups import Pool
-from debate.store.records import ArmRecord, Ruling, Turn
+from debate.store.records import ArmRecord, Pool, Ruling, Turn
 from debate.verdicts.candidates import Candidate, candidates_of, contending, pooled
 from debate.verdicts.rules import RULES, Evidence, by_function
 
@@ -58,8 +57,7 @@ class Ranker:
     def decide(self, test: int, turns: Sequence[Turn] | None = None) -> Decision:
         """Ranks the answers to a test input at the end of the arm, or after its first `turns` if those are given."""
         turns = self.debate.turns if turns is None else turns
-        occasions = [(test, None, None), (test, len(turns), self.pool)]
-        rulings = [each for each in self.debate.rulings if (each.test, each.turns, each.pool) in occasions]
+        rulings = [each for each in self.debate.rulings if each.test == test and each.turns in (None, len(turns))]
         ranked, contenders = pooled(self.debate, turns, self.pool), contending(self.debate, turns, self.pool)
         everything = self.among(candidates_of(ranked, test, self.seed, self.puzzle), rulings)
         if not self.settings.has_grid_seat or self.verdict not in RULES or contenders == ranked:

@@ -5,13 +5,12 @@ import copy
 import inspect
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, get_args
+from typing import Any
 
 from arc import Grid, InputError, Puzzle
 from debate.agents.turn import TurnRunner
 from debate.settings import extensions
-from debate.settings.groups import Pool
-from debate.store.records import ArmRecord, Ruling
+from debate.store.records import ArmRecord, Pool, Ruling
 from debate.verdicts.candidates import Candidate, candidates_of, contending, pooled
 from debate.verdicts.judges import choice_among, reviews_of
 
@@ -29,7 +28,7 @@ async def with_rulings(record: ArmRecord, runner: TurnRunner, function: Verdict 
     if record.complete and verdict in JUDGES:
         rulings = await judges_rulings(verdict, record, runner, pool)
     elif record.complete and function and record.verdict is None:
-        rulings = await functions_rulings(function, record, runner.puzzle, runner.seed)
+        rulings = await functions_rulings(function, record, runner.puzzle, runner.seed, pool, runner.payer.task)
     return record.model_copy(update={"rulings": rulings})
 
 
@@ -43,22 +42,20 @@ async def judges_rulings(verdict: str, record: ArmRecord, runner: TurnRunner, po
     return [ruling for rulings in await asyncio.gather(*disputes) for ruling in rulings]
 
 
-async def functions_rulings(function: Verdict, record: ArmRecord, puzzle: Puzzle, seed: int) -> list[Ruling]:
-    """Calls a user's verdict after each round and for both pools, since it costs nothing."""
+async def functions_rulings(
+    function: Verdict, record: ArmRecord, puzzle: Puzzle, seed: int, pool: Pool, task: str
+) -> list[Ruling]:
+    """Calls a user's verdict after each round, since it costs nothing."""
     sizes = sorted({len(record.until(round)) for round in range(1, record.last_round + 1)})
     rulings = []
     for size, test in itertools.product(sizes, range(len(puzzle.tests))):
-        orders: dict[object, list[Grid]] = {(): []}
-        for pool in reversed(get_args(Pool)):
-            candidates = candidates_of(pooled(record, record.turns[:size], pool), test, seed, puzzle)
-            given = tuple(turn.id for candidate in candidates for turn in candidate.turns)
-            if given not in orders:
-                orders[given] = await ranked_by(function, candidates, puzzle.only([test]))
-            rulings.append(Ruling(test=test, order=orders[given], turns=size, pool=pool))
+        candidates = candidates_of(pooled(record, record.turns[:size], pool), test, seed, puzzle)
+        order = await ranked_by(function, candidates, puzzle.only([test]), task) if candidates else []
+        rulings.append(Ruling(test=test, order=order, turns=size))
     return rulings
 
 
-async def ranked_by(function: Verdict, candidates: Sequence[Candidate], puzzle: Puzzle) -> list[Grid]:
+async def ranked_by(function: Verdict, candidates: Sequence[Candidate], puzzle: Puzzle, task: str) -> list[Grid]:
     """Returns the grids as a user's function ranks them. It gets copies, so it cannot change what is scored."""
     place = extensions.definition_of(function)
     try:
@@ -66,7 +63,7 @@ async def ranked_by(function: Verdict, candidates: Sequence[Candidate], puzzle: 
         returned = await returned if inspect.isawaitable(returned) else returned
         ranked = list(returned) if hasattr(returned, "__iter__") else None
     except extensions.MISTAKES as error:
-        raise InputError(extensions.describe_mistake(error, place)) from error
+        raise InputError(extensions.describe_mistake(error, place, task)) from error
     grids = [candidate.grid for candidate in candidates]
     if ranked is None or not all(isinstance(each, Candidate) and each.grid in grids for each in ranked):
         raise InputError(f"{place}: a verdict must return a list of the candidates that it was given, best first")

@@ -215,8 +215,8 @@ def test_a_run_that_is_shown_in_another_metric_than_its_own_says_so(lab, draw):
 def test_the_methods_figure_lists_each_run_with_its_controls(lab, draw):
     lab.write_tasks(2)
     lab.run(lambda asked: right(asked) if asked.round == 2 else echo(asked), protocol="vote", agents=3)
-    lab.run(pool="last")
-    controlled = lab.run(pool="last", controls=True)
+    lab.run()
+    controlled = lab.run(controls=True)
     drawn = draw()["methods"]
     assert [text.get_text() for text in drawn.figure.axes[1].texts] == [
         *("vote", "3 agents", "0.0%", "debate", "2 agents × 2 rounds", "100.0%"),

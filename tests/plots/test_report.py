@@ -190,7 +190,7 @@ def test_a_run_on_fresh_tasks_has_a_table_by_family_with_its_limit(study, visit)
     page = visit(study, "run/fresh")
     with debate.load(study) as runs:
         families = runs["fresh"].by_family
-    expect(page.get_by_text("6 tasks of fresh/1, pool")).to_be_visible()
+    expect(page.get_by_text("6 tasks of fresh/1.")).to_be_visible()
     table = page.locator(".card", has_text="By family of rules")
     expect(column(table, "Family")).to_have_text([each.family.replace("_", " ") for each in families])
     expect(column(table, "Voting, same cost")).to_have_text(["0.0%"] * len(families))
@@ -302,7 +302,7 @@ def test_a_difference_in_another_metric_stands_beside_that_metrics_scores(lab, o
 
     lab.write_tasks(2)
     lucky = lab.tasks["t0"]["test"][0]["input"]
-    lab.run(script, soft_eval=True, control="voting", pool="last")
+    lab.run(script, soft_eval=True, control="voting")
     page = opened()
     expect(page.locator(".details")).to_contain_text(
         "has a higher soft score, 91.7%. It was tested in tasks solved, where it has 0.0% against 50.0% for its"

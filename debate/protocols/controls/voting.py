@@ -14,7 +14,6 @@ from debate.protocols.control import Control, Slot, TryOut
 from debate.protocols.matching import Currency, Matcher, Stopping
 from debate.protocols.panel import Panel
 from debate.settings.experiment import Settings, standard_verdict
-from debate.store import legacy
 from debate.store.records import DEBATE, VOTING, Agreement, ArmRecord, Turn
 
 SHARES = (0, 0.25, 0.5, 0.75, 1)
@@ -65,7 +64,6 @@ class Voting(Control):
         self.rule: Agreement | None = None
         self.methods: dict[Slot, Extent] = {}
         self.finished: dict[tuple[str, Slot], Extent] = {}
-        self.per_task: dict[tuple[str, Slot], Waves] = {}
 
     async def observe(self, slot: Slot, arms: Mapping[str, ArmRecord], runner: TurnRunner) -> bool:
         record, seats = arms[DEBATE], self.run.settings.seats
@@ -84,8 +82,6 @@ class Voting(Control):
             matcher.add(slot, record, plan, samples, judged)
             if arm in arms:
                 self.finished[arm, slot] = Extent.of(arms[arm])
-            if self.run.settings.matching == "per-task":
-                self.per_task[arm, slot] = [legacy.samples_per_task(self.run, record, samples, matcher.voters)]
         return True
 
     def forget(self, task: str) -> None:
@@ -127,7 +123,7 @@ class Voting(Control):
         else a standard rule.
         """
         extents, settings = list(self.methods.values()), self.run.settings
-        if settings.matching == "per-task" or not extents:
+        if not extents:
             return None, "never"
         longest = max(extent.turns for extent in extents)
         short = [extent for extent in extents if extent.turns < longest]
@@ -141,8 +137,8 @@ class Voting(Control):
         return None, "never"
 
     def arms(self, slot: Slot, until: int | None = None) -> list[Arm]:
-        verdict = None if legacy.shares_its_verdict_with_voting(self.run) else self.verdict_under(self.run.settings)
-        waves = {arm: self.per_task.get((arm, slot)) or each.waves(slot, until) for arm, each in self.matchers.items()}
+        verdict = self.verdict_under(self.run.settings)
+        waves = {arm: each.waves(slot, until) for arm, each in self.matchers.items()}
         return [Arm(arm, voting, {"waves": each, "rule": self.rule}, verdict) for arm, each in waves.items()]
 
     def arms_as_stored(self, stored: Mapping[str, ArmRecord]) -> list[Arm]:

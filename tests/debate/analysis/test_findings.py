@@ -12,6 +12,7 @@ from debate.analysis.conclusion import conclude
 from debate.analysis.score_table import Row, ScoreTable
 from debate.settings.experiment import Settings
 from debate.store.run import Run
+from debate.store.spec import Spec
 
 ARMS = ("debate", "voting", "solo")
 
@@ -37,7 +38,7 @@ def concluded(scores, sweep=1, lost=(), control=("voting", "alone")):
     """`scores` has each arm's scores by task, and the arms in `lost` have lost all their later turns."""
     settings = Settings.of(debate.Experiment(model=MODEL, control=control))
     tasks = {str(task): "" for task in range(len(scores["debate"]))}
-    run = Run.model_construct(settings=settings, tasks=tasks, sweep={"": sweep}, first_format=3, metric="exact")
+    run = Run.model_construct(spec=Spec(settings=settings, tasks=tasks, identities={}), sweep={"": sweep})
     rows = []
     for arm, by_task in scores.items():
         counts = {"turns": 4, "later": 2, "read_a_peer": 2} | ({"lost": 2, "later_lost": 2} if arm in lost else {})
@@ -205,12 +206,10 @@ def test_the_first_metric_holds_under_other_controls(lab):
     assert "first chosen" not in lab.run(controls=True, metric="soft", seed=1).sentence
 
 
-def test_the_list_of_runs_marks_the_uninformative_and_the_biased(lab):
+def test_the_list_of_runs_marks_the_uninformative(lab):
     lab.run(echo, controls=True)
     listed = lab.command("runs").out
     assert "uninformative" in listed and "biased" not in listed
-    lab.run(echo, controls=True, direct=False, pool="last")
-    assert lab.command("runs").out.count("(biased controls)") == 1
 
 
 def test_the_advice_knows_the_size_of_the_set(lab):

@@ -67,7 +67,7 @@ def test_listing_reads_no_case_and_no_reply(lab, monkeypatch):
     [
         {"n_data": 2, "seed": 3, "controls": True, "price": (1, 2), "metric": "soft"},
         {"data": "arc1/training", "tasks": ["6150a2bd"], "shots": 1, "soft_eval": True},
-        {"direct": False, "verdict": "judge", "pool": "last", "views": True, "role": ["none", "sceptic"]},
+        {"direct": False, "verdict": "judge", "views": True, "role": ["none", "sceptic"]},
         {"model": ["a", MODEL], "models": {"a": {"model": "vllm/a", "temperature": 0.3, "price": (3, 4)}}},
         {"sequential": True, "controls": True, "margin": 20},
     ],

@@ -21,7 +21,7 @@ def test_the_headline_is_the_score_that_is_compared_with_voting(lab, metric):
 
 def test_an_unfinished_run_has_no_headline(lab):
     result = lab.run(right)
-    assert result.headline.score == debate.load(lab.out, "last")[result.run].headline.score == 1
+    assert result.headline.score == debate.load(lab.out)[result.run].headline.score == 1
     assert result.model_copy(update={"complete_arms": []}).headline is None
     assert result.headline_of("voting") is None
 

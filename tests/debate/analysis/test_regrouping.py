@@ -22,9 +22,9 @@ def vote_of(colours, models="aaaaaa", **fields):
     return ArmRecord(turns=turns, **{"verdict": "vote"} | fields)
 
 
-def votings_rows(votes, first_format=3, **settings):
+def votings_rows(votes, pool="all", retired=(), **settings):
     setup = Simulation({"direct": True, "repeats": len(votes)} | settings).setup(1, "known")
-    run, [task] = setup.run.model_copy(update={"first_format": first_format}), setup.tasks
+    run, [task] = setup.run.with_spec(retired=retired).model_copy(update={"pool": pool}), setup.tasks
     arms = [{"debate": vote, "voting": vote} for vote in votes]
     cases = [Case(task=task.id, tests=[0], seed=seed, arms=each) for seed, each in enumerate(arms)]
     return [row for row in rows_of([Transcript(NO_STORE, run, task, case) for case in cases]) if row.arm == "voting"]
@@ -48,8 +48,7 @@ def test_the_score_is_the_mean_over_votes_drawn_from_all_repeats():
         ({"waves": [2, 3]}, {}),
         ({"verdict": None}, {"verdict": "judge"}),
         ({}, {"pool": "last"}),
-        ({}, {"matching": "per-task"}),
-        ({}, {"first_format": 2}),
+        ({}, {"retired": ["voting_rule"]}),
     ],
 )
 def test_other_votes_are_scored_as_they_were_held(fields, settings):
@@ -72,7 +71,7 @@ def test_each_sample_is_used_equally_often_and_keeps_its_seat_and_model():
 def test_regrouping_takes_noise_out_and_leaves_the_mean():
     settings = {"direct": True, "agents": 2, "repeats": 3, "controls": False, "control": ["voting"]}
     setup = Simulation(settings).setup(150, "noise")
-    cases, earlier = play(setup), setup.run.model_copy(update={"first_format": 2})
+    cases, earlier = play(setup), setup.run.with_spec(retired=["voting_rule"])
     held, new = (
         [final_rows(run, task, cases[task.id])[1].expected["verdict.exact"] for task in setup.tasks]
         for run in (earlier, setup.run)

@@ -52,11 +52,6 @@ def test_the_margin_sets_the_tasks_needed_and_is_no_part_of_the_id(lab):
     assert (widest.comparisons[0].outcome, widest.comparisons[0].conclusive) == ("no difference", False)
 
 
-def test_programs_under_the_last_pool_are_called_biased(lab):
-    fair, tilted = (lab.run(direct=False, controls=True, pool=pool) for pool in ("all", "last"))
-    assert "biased" not in fair.comparisons[0].sentence and "biased towards voting" in tilted.comparisons[0].sentence
-
-
 def test_the_difference_is_broken_down(lab):
     large = make_task(9) | {"test": [{"input": [list(range(10))] * 11, "output": [list(range(9, -1, -1))] * 11}]}
     lab.data.write_text(json.dumps({"hard": make_task(0), "easy": make_task(1), "large": large}))
@@ -141,8 +136,8 @@ def test_what_cannot_be_decided_is_refused(lab, line, words):
 
 
 def test_a_sweep_over_ways_of_scoring_gives_each_for_one_runs_calls(lab):
-    results = lab.debate("sweep --controls --pool all,last --metric exact,soft --json").json
-    assert len({(result["pool"], result["comparisons"][0]["metric"]) for result in results}) == 4
+    results = lab.debate("sweep --controls --margin 5,10 --metric exact,soft --json").json
+    assert len({(result["comparisons"][0]["margin"], result["comparisons"][0]["metric"]) for result in results}) == 4
     assert len({result["run"] for result in results}) == 1
     assert sum(result["calls"]["sent"] for result in results) == len(lab.server.asked)
 

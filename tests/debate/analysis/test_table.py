@@ -49,7 +49,7 @@ def test_a_tied_verdict_has_one_value_wherever_it_stands_beside_a_difference(lab
 
 def test_a_row_does_not_depend_on_the_pool_of_another(lab):
     kept = lab.in_order(MIRROR, COPY, COPY, COPY, direct=False)
-    base, last = (lab.run(lambda _: COPY, direct=False, seed=1, pool="all"), lab.run(direct=False, seed=2, pool="last"))
+    base, last = lab.run(lambda _: COPY, direct=False, seed=1), lab.under_the_last_pool(lab.run(direct=False, seed=2))
     runs = debate.load(lab.out)
     for others in ([], [last]):
         assert runs.effects([kept, base, *others], base.run)[kept.run].difference == 1

@@ -18,7 +18,7 @@ def reasoner(asked):
 
 
 @pytest.mark.parametrize(
-    ("pilot", "basis"), [("--stop-early", "this experiment cost on 10 tasks"), ("--rounds 1", "20 stored replies")]
+    ("pilot", "basis"), [("--stop-early", "this experiment needed on 10 tasks"), ("--rounds 1", "20 stored replies")]
 )
 def test_after_a_pilot_the_estimate_is_near(lab, pilot, basis):
     lab.write_tasks(60)

@@ -156,11 +156,6 @@ def test_warnings_that_differ_only_in_figures_are_merged():
     ]
 
 
-def test_a_bias_is_said_once(lab):
-    done = lab.debate("--controls --pool last")
-    assert (done.words + done.err).count("biased") == 1
-
-
 @pytest.mark.parametrize(("script", "warns"), [(right, False), (echo, True)])
 def test_identical_replies_are_no_fault_where_they_are_right(lab, script, warns):
     assert any("identical" in warning for warning in lab.run(script).warnings) == warns

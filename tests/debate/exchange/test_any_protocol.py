@@ -189,7 +189,6 @@ def test_every_export_says_how_many_tasks_were_left_out_and_a_submission_counts_
     ("settings", "lost"),
     [
         ({"verdict": "judge"}, "the verdict judge"),
-        ({"pool": "last"}, "--pool last"),
         ({"verdict": "confidence", "control": ["alone"]}, "the verdict confidence or the controls"),
     ],
 )

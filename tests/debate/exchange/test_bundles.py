@@ -1,6 +1,7 @@
 """Bundles: what they hold, what they withhold, and that a reader gets the author's numbers from them."""
 
 import json
+import re
 import shutil
 import sqlite3
 import struct
@@ -16,6 +17,7 @@ import debate
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 FIGURES = ("scores", "by_round", "comparisons", "cost_usd", "turns", "arms")
+MAKES_ANOTHER_RUN = "--pool|--matching|--prompts|:counted|:fresh|:misled|refine --"
 OWN_FILE = """
 import os
 from wording import advice
@@ -205,7 +207,7 @@ def test_the_commands_of_a_released_store_find_their_runs_in_its_bundle(lab, arc
     assert STORED_ADDRESS.encode() not in content("old.bundle")
     complete = {result["run"] for result in released["results"] if result["complete"]}
     for line, ids in released["commands"].items():
-        if complete.issuperset(ids):
+        if complete.issuperset(ids) and not re.search(MAKES_ANOTHER_RUN, line):
             printed = lab.command(line, "--offline", "--out", "old.bundle").json
             assert [each["run"] for each in (printed if isinstance(printed, list) else [printed])] == ids, line
     assert not lab.server.asked

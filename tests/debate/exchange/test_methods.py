@@ -10,7 +10,6 @@ from helpers import COPY, MIRROR, echo, given, right
 from scripted_server import Raw
 
 from debate.prompts.templating import SHIPPED
-from debate.store.store import Store
 
 
 def sometimes(asked):
@@ -122,7 +121,7 @@ def test_the_front_holds_the_runs_that_none_beats_and_each_half_has_its_figure(l
 
     for split in ("dev", "test"):
         for agents, rounds in ((2, 1), (3, 1), (2, 2), (3, 2)):
-            lab.run(second_round_only, agents=agents, rounds=rounds, pool="last", split=split)
+            lab.run(second_round_only, agents=agents, rounds=rounds, split=split)
     lab.plots()
     for split in ("dev", "test"):
         front = [row["size"] for row in figure(lab, f"methods_{split}") if row["on_front"] == "True"]
@@ -166,8 +165,8 @@ def test_sizes_that_use_different_templates_are_one_method_until_one_is_edited(l
 
     usual = spends(1, 2)
     assert methods() == [usual]
-    # Only later rounds use the quotes, so an edit of them makes no other run of one round.
-    edited = spends(1 if template == "protocol_aggregate" else 2, 3, prompts=reworded(lab, template))
+    # Only later rounds render these templates, so an edit makes no other run of one round.
+    edited = spends(2, 3, prompts=reworded(lab, template))
     assert methods() == sorted([usual, edited])
     assert lab.plots().status == 0
     for name, column in (("methods", "method"), ("score_by_rounds", "line")):
@@ -178,16 +177,6 @@ def test_a_comparison_speaks_of_other_templates_only_if_one_was_edited(lab):
     short, long = (lab.run(sometimes, protocol="aggregate", rounds=rounds).run for rounds in (1, 2))
     edited = lab.run(protocol="aggregate", prompts=reworded(lab, "quotes")).run
     assert ["templates" in lab.command("compare", long, other).err for other in (short, edited)] == [False, True]
-
-
-def test_runs_that_did_not_record_their_templates_go_by_the_hash_until_they_are_run_again(lab):
-    for rounds in (1, 2):
-        result = lab.run(sometimes, protocol="aggregate", rounds=rounds)
-        with Store(lab.out, create=True) as store:
-            store.amend(store.run(result.run), "template_hashes", {})
-    assert len(table(lab, "--at-cost 1tokens")) == 2
-    assert [lab.run(protocol="aggregate", rounds=rounds).calls["sent"] for rounds in (1, 2)] == [0, 0]
-    assert len(table(lab, "--at-cost 1tokens")) == 1
 
 
 def test_an_edited_template_sets_apart_the_runs_of_a_users_protocol(lab):

@@ -65,7 +65,7 @@ def test_a_row_does_not_depend_on_a_third_run_with_another_pool(lab):
     lab.run(lambda asked: right(asked) if asked.round == 1 else "<answer>[[0]]</answer>", direct=True, name="a")
     lab.run(echo, rounds=1, seed=1, name="b")
     [before, _] = table_rows(lab, "a b --against b")
-    lab.run(echo, seed=2, pool="last", name="c")
+    lab.under_the_last_pool(lab.run(echo, seed=2, name="c"))
     [after, *_] = table_rows(lab, "--against b")
     own = ("verdict", "agents", "pool", "difference", "p_uncorrected", "caveats")
     assert [before[name] for name in own] == [after[name] for name in own]

@@ -8,10 +8,7 @@ from scripted_server import Raw
 from single_call import OPENING, PYTHON, exchange
 from vendor_server import Said
 
-import debate
 from debate.models.chat import FunctionCall, Message
-from debate.models.roster import Roster
-from debate.settings.options import Options
 
 ONE = {"agents": 1, "rounds": 1}
 CLAUDE = "anthropic/claude-sonnet-5"
@@ -124,14 +121,9 @@ def test_the_api_that_is_chosen_unasked(vendor, settings, path):
     assert vendor.run(**settings, **ONE).score == 1 and vendor.server.paths == [path]
 
 
-def test_a_run_that_began_under_chat_is_found_and_can_stay_there(vendor):
+def test_a_run_that_began_under_chat_is_found(vendor):
     first, again = vendor.run(model=CLAUDE, api="chat"), vendor.run(model=CLAUDE)
     assert (again.run, again.calls["sent"]) == (first.run, 0)
-    roster, apis = Roster(Options()), []
-    for effort in (None, "low"):
-        model = roster.configure(CLAUDE, debate.Experiment(model=CLAUDE, reasoning_effort=effort))
-        apis.append(roster.through_chat(model).model.endpoint.api)
-    assert apis == ["chat", "messages"]
 
 
 def test_a_gateway_without_messages_is_asked_in_chat(vendor):

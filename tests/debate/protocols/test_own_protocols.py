@@ -68,7 +68,7 @@ def test_a_protocol_sees_programs_results_and_no_test_output(lab):
         seen.extend([panel.puzzle, await panel.turn(panel.agents[0])])
 
     lab.run(lambda _: f"Flip.\n{MIRROR}", direct=False, protocol=look)
-    puzzle, turn = seen
+    *_, puzzle, turn = seen
     assert vars(puzzle).keys() - {"hash"} == {"train", "tests"} and turn.text.startswith("Flip.")
     assert (turn.round, turn.seat, turn.answer.passed, len(turn.answer.grids)) == (1, 0, 2, 1)
 

@@ -53,11 +53,11 @@ def test_a_judge_and_a_users_verdict_see_only_the_returned_turns(lab):
     assert set(given) == {2} and lab.server.asked[-1].texts[0].count("Candidate ") == 2
 
 
-def test_a_value_that_is_no_turn_is_ignored_with_one_warning(lab):
+def test_a_value_that_is_no_turn_is_refused_before_any_call(lab):
     lab.write_tasks(3)
     lab.server.script = right
     done = lab.debate(write(lab, "return (await panel.turn(panel.agents[0])).grid()"), "--json")
-    assert done.json["scores"]["verdict"]["exact"] == 1 and done.err.count("neither a turn nor a list") == 1
+    assert done.refused("return a turn, a list of turns or None") and not lab.server.asked
 
 
 @pytest.mark.parametrize("settings", [{}, {"share": "answer"}, {"answer_format": "schema"}, {"parser_model": MODEL}])

@@ -1,4 +1,4 @@
-"""What enters keys and ids. If one of these changes, users pay again or lose a run."""
+"""What enters a call's key. If that changes, users pay again."""
 
 import json
 import os
@@ -15,17 +15,16 @@ import debate
 from debate.models.chat import Message, Request
 from debate.models.providers import Endpoint
 from debate.prompts.templating import SHIPPED
-from debate.settings.experiment import Settings
-from debate.settings.fields import Before, mark_of, recorded_names
-from debate.store.identity import ALWAYS, FORMAT_1, call_key
+from debate.settings.fields import Before, mark_of
+from debate.store.identity import ALWAYS, call_key
 from debate.store.store import Store
 
 
-def test_call_keys_and_run_ids_stay_the_same(lab, monkeypatch):
+def test_call_keys_stay_the_same(lab, monkeypatch):
     monkeypatch.setattr(Endpoint, "identity", "a fixed address")
     result = lab.run(model=MODEL, agents=2, rounds=2, temperature=0.5)
     keys = [call.key[:12] for call in lab.cases(result)[0].calls()]
-    assert (result.run, keys) == ("c94e4ca322", ["4d601098c38d", "f2e5bf09782d", "9ad137efcd1a", "15650daf28fa"])
+    assert keys == ["4d601098c38d", "f2e5bf09782d", "9ad137efcd1a", "15650daf28fa"]
 
 
 def test_so_do_those_of_prose_turns_labels_and_helpers(lab, monkeypatch):
@@ -40,14 +39,13 @@ def test_a_run_records_what_made_it(lab):
         run = store.run(result.run)
         assert '"cpu_seconds": 2' in store.one("SELECT limits FROM programs")
     assert run.identities == {MODEL: f"{lab.server.url} scripted"} and result.served_by == ["scripted"]
-    assert run.version and run.tasks_hash and run.templates_hash and "process" in run.sandbox_layers
+    assert run.version and result.tasks_hash and result.provenance.templates_hash and "process" in run.sandbox_layers
 
 
-@pytest.mark.parametrize("kind", [Settings, Request, Message])
-def test_every_field_says_what_as_before_means(kind):
-    """Give a new field the mark Before(value), or Unrecorded() if it decides no turn."""
+@pytest.mark.parametrize("kind", [Request, Message])
+def test_every_field_says_at_which_value_it_stays_out_of_a_key(kind):
     marked = {name for name, field in kind.model_fields.items() if mark_of(field, Before)}
-    assert recorded_names(kind) == FORMAT_1[kind].keys() | marked | ALWAYS[kind]
+    assert kind.model_fields.keys() == marked | ALWAYS[kind]
 
 
 @pytest.fixture
@@ -72,9 +70,10 @@ def later_version(lab):
 def test_new_fields_templates_and_defaults_leave_stored_runs_alone(lab, later_version):
     edit, command = later_version
     stored = lab.run(numbered())
-    edit("groups.py", "    direct: bool", "    patience: Annotated[int, Before(0)] = 0\n    direct: bool")
+    edit("groups.py", "    direct: bool", "    patience: int = 0\n    direct: bool")
     edit("groups.py", '"reply", "answer"] = "reply"', '"reply", "answer"] = "answer"')
     edit("chat.py", "    images: tuple", '    author: Annotated[str, Before("")] = ""\n    images: tuple')
+    edit("debate.py", '"none"] = "full"', '"none"] = "full", patience: int = 3')
     edit("judge.jinja", "Which candidate", "What candidate")
     line = f"--direct --model {MODEL} --data {lab.data} --json"
     again = command(f"{line} --share reply")
@@ -92,7 +91,6 @@ def test_a_new_field_of_a_message_enters_the_key_only_where_it_is_set(monkeypatc
         return call_key("model", Request(messages=[message]), 0, 1, 0)
 
     released = key(Message(role="user", text="x"))
-    monkeypatch.setitem(FORMAT_1, Signed, {})
     monkeypatch.setitem(ALWAYS, Signed, ALWAYS[Message])
     monkeypatch.setattr("debate.store.identity.Message", Signed)
     assert key(Signed(role="user", text="x", author="")) == released != key(Signed(role="user", text="x"))
@@ -121,7 +119,7 @@ WORDED = {
 
 
 @pytest.mark.parametrize("name", WORDED)
-def test_an_id_covers_the_templates_that_the_run_uses_and_no_others(lab, name):
+def test_a_spec_covers_the_templates_that_the_run_uses_and_no_others(lab, name):
     (folder := lab.folder / "mine").mkdir()
     (folder / f"{name}.jinja").write_text("Reworded. " + (SHIPPED / f"{name}.jinja").read_text())
     script = numbered()

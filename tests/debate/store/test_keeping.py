@@ -37,9 +37,9 @@ def test_a_name_works_wherever_an_id_does_and_is_no_part_of_it(lab):
 
 def test_a_sweeps_runs_get_a_name_each_and_twins_are_pointed_out(lab):
     done = lab.debate("sweep --direct --agents 3 --topology full,ring,star --name s --json")
-    assert [each["name"] for each in done.json] == ["s:topology=full", "s:topology=ring", "s:topology=star"]
+    assert [each["name"] for each in done.json] == ["s:topology=full", "s:topology=star"]
     [warning] = [line for line in done.err.splitlines() if "the same" in line]
-    assert "ring" in warning and "star" not in warning
+    assert "--topology has no effect" in warning and done.json[0]["run"] in warning
     assert "the same" not in lab.debate("sweep --direct --agents 4 --topology full,ring").err
 
 

@@ -9,6 +9,7 @@ import sqlite3
 import subprocess
 import sys
 import tarfile
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -23,7 +24,9 @@ from debate.store.store import Store
 
 ARCHIVES = sorted((Path(__file__).parents[2] / "stores").glob("format_*.tar.xz"))
 
-only_format_1 = pytest.mark.parametrize("released", ARCHIVES[:1], indirect=True, ids=["format_1"])
+
+def only_format(number):
+    return pytest.mark.parametrize("released", [ARCHIVES[number - 1]], indirect=True, ids=[f"format_{number}"])
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name.partition(".")[0])
@@ -40,15 +43,18 @@ def released(request, lab, monkeypatch):
 
 # The released test was unfair and its interval could contradict it. The scores that it compared stay.
 CORRECTED = {"interval", "p_value", "p_adjusted", "conclusive", "tasks_needed", "sentence"}
+GONE = {"matching", "first_format", "first_pool", "template_hashes"}
 # The released graph took this for a part of the rule.
 STATED_CONFIDENCE = re.compile(r" Confidence: [0-9.]+")
 
 
 def corrected_in(result):
     """Returns the places in a run's result that were wrong in the released versions."""
-    places = ()
+    places = (".templates_hash", ".has_own_templates")
     if result["settings"]["protocol"] != "debate":  # it was called "Debate", and its fresh agents never adopted
         places += (".first.name", ".adopted")
+    if "biased" in (result["sentence"] or ""):  # the advice is reworded, and the groups go by the method's own opening
+        places += (".caveats", ".sentence", ".breakdown")
     if result["sweep_size"] > 1:  # running its sweep again has told it that it is one of several
         places += (".comparisons[].confidence", ".comparisons[].detectable")
     return places
@@ -59,7 +65,7 @@ def differences(before, now, place="", corrected=()):
     if place.endswith(corrected) or (before, now) == ("inconclusive", "uninformative"):
         return []
     if isinstance(before, dict) and isinstance(now, dict):
-        keys = before.keys() - (CORRECTED if "sentence" in before else set())
+        keys = before.keys() - GONE - (CORRECTED if "sentence" in before else set())
         corrected = corrected_in(now) if "sweep_size" in now else corrected
         pairs = [(before[key], now.get(key, ...), f"{place}.{key}") for key in keys]
         return [found for pair in pairs for found in differences(*pair, corrected)]
@@ -75,14 +81,21 @@ def differences(before, now, place="", corrected=()):
     return [] if same else [f"{place}: {before!r} became {now!r}"]
 
 
-def is_unfair(line):
-    """These commands now make a corrected run."""
-    return "--controls" in line and "own.py" in line
+def makes_a_new_run(line, result):
+    """Says whether a released run was played in a way that no command asks for now."""
+    is_early = result.get("provenance", {}).get("first_format", 1) < 3
+    has_old_voting = result["settings"]["controls"] and (is_early or "--matching" in line)
+    returned_in_vain = ("own.py:" in line and "fresh" in line) or "misled" in line
+    return has_old_voting or "--prompts" in line or (is_early and returned_in_vain)
 
 
-def is_mixed(line):
-    """If its voting were played anew, the models would take turns at the odd sample."""
-    return "panel.toml --agents 3" in line
+def still_valid(commands):
+    """The commands without a flag that has gone, or a protocol that returns a number."""
+    return {line: ids for line, ids in commands.items() if not re.search("--pool|--matching|:counted", line)}
+
+
+def command_with(released, words):
+    return next((line, ids[0]) for line, ids in released["commands"].items() if words in line)
 
 
 def as_list(printed):
@@ -101,32 +114,66 @@ def test_it_opens_with_the_same_figures_and_its_ids_resolve(lab, released):
     assert lab.command("compare --json", first, second).json["tasks"] == 1
 
 
-@pytest.mark.parametrize("replayed", [False, True])
-def test_each_command_finds_its_own_run_and_sends_nothing(lab, released, replayed):
-    """Without its cases a run is played anew, so every key must come out as it did."""
-    if replayed:
-        kept = [id for line, ids in released["commands"].items() if is_unfair(line) or is_mixed(line) for id in ids]
-        imported = "SELECT id FROM runs WHERE body LIKE '%imported%'"
-        query(lab, f"DELETE FROM cases WHERE run NOT IN ({imported}) AND NOT instr('{' '.join(kept)}', run)")
-    for line, ids in released["commands"].items():
-        offline = ["--offline"] * is_unfair(line)
-        assert [result["run"] for result in as_list(lab.command(line, *offline).json)] == ids, line
+def test_a_command_without_controls_sends_nothing_and_has_the_same_figures(lab, released):
+    by_id = {result["run"]: result for result in released["results"]}
+    for line, ids in still_valid(released["commands"]).items():
+        if "--control" in line or not by_id[ids[0]]["complete"]:
+            continue
+        results = as_list(lab.command(line).json)
+        assert not lab.server.asked, line
+        for id, result in zip(ids[:1] if "--protocol refine" in line else ids, results, strict=True):
+            before = by_id[id]
+            assert (result["run"] != id) == bool(makes_a_new_run(line, before)), line
+            same = ["tokens", "cost_usd", "score", *(["scores", "by_round"] if result["run"] == id else [])]
+            assert [differences(before[name], result[name]) for name in same] == [[]] * len(same), line
     for line, printed in released["graphs"].items():
         corrected = json.loads(STATED_CONFIDENCE.sub("", json.dumps(printed)))
         assert differences(corrected, lab.command(line).json) == []
-    assert lab.command("import study --data tasks.json").status == 0
+    imported = [id for id, result in by_id.items() if result["settings"]["model"][0].startswith("study/")]
+    assert [result["run"] for result in lab.command("import study --data tasks.json --json").json] == imported
     assert not lab.server.asked
-    results = lab.command("runs --json").json
-    assert [result["run"] for result in results] == [result["run"] for result in released["results"]]
-    for before, now in zip(released["results"], results, strict=True):
-        assert now["complete"] == before["complete"] and not (before["complete"] and differences(before, now))
+
+
+def test_a_command_with_controls_pays_for_no_stored_call_and_leaves_an_unfair_run_as_it_is(lab, released):
+    by_id = {result["run"]: result for result in released["results"]}
+    [(stored,)] = query(lab, "SELECT count(*) FROM calls")
+    for line, ids in still_valid(released["commands"]).items():
+        if "--control" in line:
+            sent, results = len(lab.server.asked), as_list(lab.command(line).json)
+            is_new = bool(makes_a_new_run(line, by_id[ids[0]]))
+            assert ([result["run"] for result in results] != ids) == is_new, line
+            assert is_new or len(lab.server.asked) == sent, line
+    assert query(lab, "SELECT count(*) FROM calls") == [(stored + len(lab.server.asked),)]
+    now = {result["run"]: result for result in lab.command("runs --json").json}
+    assert [differences(before["scores"], now[id]["scores"]) for id, before in by_id.items()] == [[]] * len(by_id)
+
+
+def test_every_call_of_a_method_keeps_its_key(lab, released):
+    """Without its cases a run is played anew, so every key must come out as it did."""
+    query(lab, "DELETE FROM cases")
+    for line in still_valid(released["commands"]):
+        if "--control" not in line and "--max-cost" not in line:
+            assert lab.command(line).status == 0 and not lab.server.asked, line
+
+
+def test_reading_a_store_changes_nothing_that_a_migration_in_place_keeps(lab, released):
+    before = lab.command("runs --json").json
+    Store(lab.out, create=True).db.close()
+    assert lab.command("runs --json").json == before and query(lab, "PRAGMA user_version") == [(migrations.FORMAT,)]
 
 
 def test_every_turn_is_exported_as_it_was(lab, released):
     lab.command(next(iter(released["commands"])))
     for run, rows in released["exports"].items():
         lab.command("export --format jsonl --to turns.jsonl", run)
-        assert differences(rows, list(map(json.loads, (lab.folder / "turns.jsonl").read_text().splitlines()))) == []
+        assert (
+            differences(
+                rows,
+                list(map(json.loads, (lab.folder / "turns.jsonl").read_text().splitlines())),
+                corrected=(".agent",),
+            )
+            == []
+        )
 
 
 def test_its_spending_still_counts(lab, released):
@@ -139,13 +186,6 @@ def test_its_spending_still_counts(lab, released):
     assert resumed["calls"]["sent"] == len(lab.server.asked) > 0 < resumed["calls"]["reused"]
 
 
-def test_an_unused_template_of_the_users_can_be_changed_without_losing_the_run(lab, released):
-    [line] = [line for line in released["commands"] if "--prompts unused" in line]
-    lab.command(line)
-    (lab.folder / "unused/judge.jinja").unlink()
-    assert [lab.command(line).json["run"]] == released["commands"][line]
-
-
 def test_reading_and_dry_runs_leave_the_file_as_it_is(lab, released):
     before, line = (lab.out / "store.sqlite").read_bytes(), next(iter(released["commands"]))
     assert lab.command("show", released["results"][0]["run"]).status == 0
@@ -156,8 +196,7 @@ def test_reading_and_dry_runs_leave_the_file_as_it_is(lab, released):
 def test_a_migrated_store_has_the_tables_of_a_new_one(lab, released):
     def tables(folder):
         with Store(folder, create=True) as store:
-            # Earlier versions left this conflict target out, which means the same.
-            rows = store.db.execute("SELECT name, replace(sql, 'CONFLICT (run)', 'CONFLICT') FROM sqlite_master")
+            rows = store.db.execute("SELECT name, sql FROM sqlite_master")
             return format_of(store.db), {name: "".join((sql or "").split()) for name, sql in rows}
 
     assert tables(lab.out) == tables(lab.folder / "new")
@@ -179,7 +218,7 @@ def test_a_failed_migration_leaves_the_store_as_it_was(lab, released, monkeypatc
     assert dump() == before and not lab.server.asked
 
 
-@only_format_1
+@only_format(1)
 def test_a_store_is_not_migrated_under_an_older_version_that_is_running(lab, released):
     with FileLock(lab.out / "owners/older"):
         assert lab.debate("--direct").refused("still running")
@@ -213,30 +252,84 @@ def test_a_store_on_a_read_only_disk_can_be_read(lab, released, state):
     assert subprocess.call(["touch", disk / "probe"], preexec_fn=obey_file_modes) and sorted(disk.iterdir()) == files
 
 
-@only_format_1
-def test_biased_controls_say_so_and_are_kept_beside_fair_ones(lab, released):
-    [line] = [line for line in released["commands"] if "--stop-early" in line]
-    [biased] = released["commands"][line]
-    assert "biased towards the debate" in lab.command("show", biased).words
-    lab.command(line)  # it learns the size of its set, which the advice on tasks heeds
-    shown = lab.command("show", biased).words
-    assert "biased towards the debate" in shown and "biased towards voting" in shown and "pool last" in shown
-    assert "biased towards voting" not in lab.command("show --pool all", biased).words
-    fair = lab.command(line, "--matching", "blind").json
-    assert (fair["pool"], fair["run"] == biased) == ("all", False) and "biased" not in fair["comparisons"][0][
-        "sentence"
-    ]
-    assert lab.command(line).json["run"] == biased and lab.command("show", biased).words == shown
+@pytest.mark.parametrize(
+    ("released", "words", "fault"),
+    [
+        (ARCHIVES[0], "--stop-early", "biased towards the debate"),
+        (ARCHIVES[0], "--stop-early", "biased towards voting"),
+        (ARCHIVES[1], "own.py:review --controls", "ran the shipped debate"),
+        (ARCHIVES[1], "own.py:latest --controls", "own verdict"),
+        (ARCHIVES[2], "--pool last", "biased towards voting"),
+    ],
+    indirect=["released"],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_unfair_controls_say_so_and_a_fair_run_takes_their_name(lab, released, words, fault):
+    line, unfair = command_with(released, words)
+    lab.command("rename", unfair, "main")
+    shown = lab.command("show", unfair)
+    assert (shown.words + shown.err).count(fault) == 1 and "(biased controls)" in lab.command("runs").words
+    fair = lab.command(line.replace("--pool last", ""), "--name", "main").json
+    assert (fair["name"], fair["pool"]) == ("main", "all") and fair["run"] != unfair
+    assert "biased" not in fair["sentence"] and fault in lab.command("show", unfair).words
 
 
-@only_format_1
-def test_another_pool_asks_no_judge_again_and_does_not_stick(lab, released):
-    for line in (line for line in released["commands"] if "judge" in line):
-        results = as_list(lab.command(line, "--pool", "all").json)
-        assert [(result["run"], result["pool"]) for result in results] == [
-            (id, "all") for id in released["commands"][line]
-        ]
-    assert not lab.server.asked and {result["pool"] for result in lab.command("runs --json").json} == {"last"}
+@only_format(2)
+def test_what_a_superseded_run_spent_counts_against_the_cap(lab, released):
+    line, old = command_with(released, "anthropic/")
+    done = lab.command(line, "--max-cost", 5)
+    assert done.json["run"] != old and f"spent by run {old} counts against --max-cost" in done.err
+
+
+@only_format(3)
+def test_a_protocol_that_returns_no_turn_is_refused_and_its_run_still_shows(lab, released):
+    line, run = command_with(released, ":counted")
+    assert (
+        lab.command(line).refused("it returned a value of the type int")
+        and lab.command("show --json", run).json["complete"]
+    )
+
+
+@only_format(3)
+def test_a_released_bundle_opens_plays_offline_and_merges_with_its_store(lab, released):
+    bundled = lab.command("runs --json --out controls.bundle").json
+    by_id = {result["run"]: result for result in released["results"]}
+    for result in bundled:
+        assert all(not differences(by_id[result["run"]][name], result[name]) for name in ("scores", "arms", "tokens"))
+    line, run = command_with(released, "own.py:review --controls --control placebo")
+    assert len(bundled) == 5 and lab.command(line, "--offline", "--out", "controls.bundle").json["run"] == run
+    assert "0 runs and 0 replies were new" in lab.command("merge controls.bundle").err
+    lab.command("import controls.bundle --out other")
+    assert lab.command(line, "--out", "other").json["complete"] and not lab.server.asked
+
+
+@only_format(2)
+def test_a_run_whose_reasoning_effort_was_not_sent_says_so(lab, released):
+    _, stored = command_with(released, "--name reviewed")
+    fields = "'$.settings.reasoning_effort', 'high', '$.settings.param', json('{\"reasoning\": {}}')"
+    assert not any("may not have sent" in each for each in lab.command("show --json", stored).json["caveats"])
+    query(lab, f"UPDATE runs SET body = json_set(body, {fields}) WHERE id = '{stored}'")
+    assert any("may not have sent" in each for each in lab.command("show --json", stored).json["caveats"])
+
+
+@pytest.mark.parametrize(
+    ("counts", "agents", "uneven"),
+    [((30, 20), 2, True), ((3, 2), 2, False), ((25, 25), 2, False), ((40, 20), 3, False), ((30, 30), 3, True)],
+)
+def test_a_mixed_panels_voting_was_unfair_where_one_model_gave_more_than_its_share(counts, agents, uneven):
+    settings = {"model": ["a", "b"], "agents": agents, "matching": "blind"}
+    assert migrations.is_uneven(Counter(dict(zip("ab", counts, strict=True))), settings) == uneven
+
+
+@pytest.mark.slow
+@only_format(1)
+def test_a_migration_that_is_killed_leaves_the_old_store_whole(lab, released):
+    kill = "import os, pathlib; from debate.store import migrations, store; step = migrations.MIGRATIONS[4]\n"
+    kill += "migrations.MIGRATIONS[4] = lambda db: (step(db), db.execute('PRAGMA cache_size = 1'), os._exit(9))\n"
+    kill += "store.Store(pathlib.Path('runs'), create=True)"
+    before = query(lab, "SELECT * FROM runs"), query(lab, "SELECT * FROM cases")
+    assert subprocess.call([sys.executable, "-c", kill]) == 9 and query(lab, "PRAGMA user_version") == [(1,)]
+    assert (query(lab, "SELECT * FROM runs"), query(lab, "SELECT * FROM cases")) == before
 
 
 def test_a_stored_runs_experiment_finds_that_run_or_says_what_it_lacks(lab, released):
@@ -247,14 +340,12 @@ def test_a_stored_runs_experiment_finds_that_run_or_says_what_it_lacks(lab, rele
         except debate.InputError as error:
             lacking.append(str(error))
         else:
-            assert (again.run, again.scores, again.cost_usd) == (
-                result.run,
-                result.scores,
-                pytest.approx(result.cost_usd),
-            )
-    authors_own = [line for line in released["commands"] if "--prompts" in line or "own.py" in line]
+            is_found = not {"pool", "templates"} & set(result.spec.retired)
+            assert not is_found or (again.run, again.scores) == (result.run, result.scores)
+            assert not is_found or again.cost_usd == pytest.approx(result.cost_usd)
+    authors_own = [line for line in released["commands"] if "--prompts" in line or ".py:" in line]
     assert len(lacking) <= len(authors_own) + 1 and not lab.server.asked
-    assert all("templates" in error or "own.py" in error for error in lacking)
+    assert all("templates" in error or ".py" in error for error in lacking)
 
 
 def test_every_upsert_names_its_conflict_target():

@@ -14,51 +14,46 @@ HALF = COPY.replace("return grid", "return grid[:1]")
 
 
 def verdicts(lab, result, metric):
-    return [
-        lab.command(f"show {result.run} --json --pool {pool}").json["scores"]["verdict"][metric]
-        for pool in ("all", "last")
-    ]
+    return [each.scores["verdict"][metric] for each in (result, lab.under_the_last_pool(result))]
 
 
 def test_a_program_that_passed_counts_whenever_it_was_written(lab):
     result = lab.in_order(MIRROR, COPY, COPY, COPY, direct=False)
     assert (result.pool, result.score, verdicts(lab, result, "exact")) == ("all", 0, [1, 0])
-    last = lab.run(direct=False, pool="last")
-    assert (last.run, last.calls["sent"], last.scores["verdict"]["exact"]) == (result.run, 0, 0)
-    assert lab.command("show --json", result.run).json["pool"] == "last" and lab.run(direct=False).pool == "all"
 
 
 def test_for_grids_the_last_round_decides_and_earlier_ones_give_the_second_attempt(lab):
     result = lab.in_order(right, right, right, right, right, right, echo, echo, "Hm.", agents=3, rounds=3)
     assert (verdicts(lab, result, "exact"), verdicts(lab, result, "pass@2")) == ([0, 0], [1, 1])
     converged = lab.in_order(right, echo, echo, echo, seed=1)
-    assert (verdicts(lab, converged, "exact"), verdicts(lab, converged, "pass@2")) == ([0, 0], [1, 0])
-    for pool, solved in (("all", 1), ("last", 0)):
-        lab.command(f"export --format kaggle --to k.json --pool {pool}", converged.run)
+    for solved in (1, 0):
+        lab.command("export --format kaggle --to k.json", converged.run)
         assert lab.arc("score k.json --json --data", lab.data).json["pass@2"] == solved
+        assert (verdicts(lab, converged, "exact"), verdicts(lab, converged, "pass@2")) == ([0, 0], [1, 0])
 
 
-def test_a_judge_sees_every_rounds_programs_and_is_not_asked_again_for_another_pool(lab):
+def test_a_judge_sees_every_rounds_programs(lab):
     lab.in_order(MIRROR, COPY, COPY, HALF, "Choice: 1", direct=False, verdict="judge")
     assert lab.server.asked[-1].texts[0].count("Candidate ") == 3
-    last = lab.run(direct=False, verdict="judge", pool="last")
-    assert last.calls["sent"] == 0 and "ruled once, on the programs of --pool all" in last.warnings[0]
 
 
-def test_a_users_verdict_has_a_ranking_for_either_pool(lab):
+def test_a_users_verdict_ranks_the_answers_of_every_round(lab):
     def first_thought(candidates, puzzle):
         return sorted(candidates, key=lambda candidate: candidate.turns[0].round)
 
-    result = lab.in_order(right, right, echo, echo, verdict=first_thought)
-    assert verdicts(lab, result, "exact") == [1, 0]
+    assert lab.in_order(right, right, echo, echo, verdict=first_thought).scores["verdict"]["exact"] == 1
 
 
 def test_runs_under_different_pools_are_compared_each_under_its_own(lab):
     kept = lab.in_order(MIRROR, COPY, COPY, COPY, direct=False)
-    other = lab.run(lambda _: COPY, direct=False, seed=1, pool="last")
+    other = lab.under_the_last_pool(lab.in_order(MIRROR, COPY, COPY, COPY, direct=False, seed=1))
     mixed = lab.command("compare --json", kept.run, other.run)
-    assert mixed.json["difference"] == 1 and "the second under --pool last" in mixed.json["sentence"]
-    assert lab.command("compare --json --pool last", kept.run, other.run).json["difference"] == 0
+    assert mixed.json["difference"] == 1 and "only one of the two runs" in mixed.json["sentence"]
+
+
+@pytest.mark.parametrize("line", ["--pool last", "--controls --matching per-task"])
+def test_no_flag_asks_for_a_biased_comparison(lab, line):
+    assert lab.debate(line).refused("No such option")
 
 
 def test_a_tie_is_worth_its_expected_value_in_a_comparison(lab):

@@ -25,15 +25,15 @@ CALLS = {
 }
 # The id of each run, and the start of each of its calls' keys.
 PINNED = {
-    "advocates": ("28717d68e9", "1af88f 94c41a b68439 79eb22 1db4df b974b5 c3a451 a8e3b2 091f7b"),
-    "aggregate": ("d28eb2016f", "1af88f 94c41a b68439 517bde 3e0dd0 1c2a52 e13bd0 ece17a 62e13f"),
-    "evolve": ("18157ab069", "6d9040 da76b3 99c494 e194dd 3f6a47 1458ac 915368 3515d8 ab9480"),
-    "mixture": ("775fc4d64f", "1af88f 94c41a b68439 4ef85c 1e3b41 e68081 7ef702"),
-    "reconcile": ("cde129f57b", "f58d2d 77135d c0aa97 5ed6db 1e2dec 2b3f0b cef497 7759d7 4a934d"),
-    "refine": ("ad47f84d2f", "1af88f 37f22e 4821ed 00d0af 1ba455"),
-    "summarised": ("2c980bb9ef", "1af88f 94c41a b68439 46250d b6b6a3 97406b 27ce65 cd4bb8 a5cf81 317a8b 1a8343"),
-    "two-sides": ("420355a48f", "1af88f c78abb 7a2bc6 eb2310 ef605a ae8451 1ac1c2 e01915 3ad882 29370c"),
-    "vote": ("d637ff3092", "1af88f 94c41a b68439"),
+    "advocates": "1af88f 94c41a b68439 79eb22 1db4df b974b5 c3a451 a8e3b2 091f7b",
+    "aggregate": "1af88f 94c41a b68439 517bde 3e0dd0 1c2a52 e13bd0 ece17a 62e13f",
+    "evolve": "6d9040 da76b3 99c494 e194dd 3f6a47 1458ac 915368 3515d8 ab9480",
+    "mixture": "1af88f 94c41a b68439 4ef85c 1e3b41 e68081 7ef702",
+    "reconcile": "f58d2d 77135d c0aa97 5ed6db 1e2dec 2b3f0b cef497 7759d7 4a934d",
+    "refine": "1af88f 37f22e 4821ed 00d0af 1ba455",
+    "summarised": "1af88f 94c41a b68439 46250d b6b6a3 97406b 27ce65 cd4bb8 a5cf81 317a8b 1a8343",
+    "two-sides": "1af88f c78abb 7a2bc6 eb2310 ef605a ae8451 1ac1c2 e01915 3ad882 29370c",
+    "vote": "1af88f 94c41a b68439",
 }
 every_method = pytest.mark.parametrize("name", CALLS)
 
@@ -193,18 +193,18 @@ def test_other_words_make_another_run(lab, name, template):
 
 
 @every_method
-def test_run_ids_and_call_keys_stay_the_same(lab, name):
-    """If one of these changes, users pay again for their calls or lose a run."""
+def test_call_keys_stay_the_same(lab, name):
+    """If one of these changes, users pay again for their calls."""
     result = lab.run(**settings_of(name, model=Differing()))
     keys = " ".join(call.key[:6] for call in lab.cases(result)[0].calls())
-    assert (result.run, keys) == PINNED[name]
+    assert keys == PINNED[name]
 
 
 @every_method
 def test_rounds_make_another_run_only_where_they_change_the_turns(lab, name):
     short, long = (lab.run(**settings_of(name, model=Differing(), rounds=rounds)) for rounds in (1, 3))
     has_rounds = name in ("refine", "summarised", "reconcile", "aggregate")
-    assert (short.run != long.run, long.settings["rounds"]) == (has_rounds, 3 if has_rounds else 2)
+    assert (short.run != long.run, long.settings["rounds"]) == (has_rounds, 3 if has_rounds else 1)
 
 
 @pytest.mark.parametrize("name", ["debate", "escalate"])

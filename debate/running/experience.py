@@ -1,0 +1,152 @@
+"""Reads from the store what an estimate can rest on: how a model replies, and how far an experiment's cases get."""
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+from debate.models.chat import Usage
+from debate.models.configured import ConfiguredModel
+from debate.models.tokens import prompt_tokens
+from debate.store.records import Case, Receipt
+from debate.store.run import Run
+from debate.store.spec import TASKS
+from debate.store.store import Store
+
+FEWEST_TASKS = 3
+MOST_TASKS_READ = 100
+PROMPTS_COUNTED = 20
+
+
+class Range(NamedTuple):
+    low: float
+    likely: float
+    high: float
+
+
+def mean_of(values: Sequence[float]) -> Range:
+    """Returns the mean of the values with its 95% interval."""
+    from scipy.special import stdtrit
+
+    mean = fmean(values)
+    half = float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values))
+    return Range(max(0.0, mean - half), mean, mean + half)
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What a model's calls are expected to use."""
+
+    completion: Range
+    """The length of a reply, in tokens."""
+    basis: str
+    """What the estimate rests on, in words for the user."""
+    visible_share: float = 1
+    """The share of a reply that is not hidden reasoning, and so is quoted in later prompts."""
+    prompt_ratio: float = 1
+    """How many tokens the model bills for each that we count in a prompt."""
+    cached_share: float = 0
+    cache_write_share: float = 0
+
+
+GUESS = Habits(Range(200, 1000, 20_000), "a guess of 1,000 tokens a reply, as the store has too few of this model's")
+
+
+def habits_of(model: ConfiguredModel, direct: bool, store: Store) -> Habits:
+    """Learns from a model's stored replies at the same reasoning effort, whether agents, helpers or judges gave them.
+
+    Runs with the same kind of answer are preferred. Each task counts as one observation, and too few give a guess.
+    """
+    runs = store.runs()[::-1]
+    tasks = replies_by_task(model, [run for run in runs if direct in kinds_of_answer(run)], store)
+    if len(tasks) < FEWEST_TASKS:
+        tasks = replies_by_task(model, runs, store)
+    if len(tasks) < FEWEST_TASKS:
+        return GUESS
+    usages = {key: usage for task in tasks for key, usage in task.items()}
+
+    def share(part: str, whole: str) -> float:
+        totals = [sum(int(getattr(usage, name)) for usage in usages.values()) for name in (part, whole)]
+        return totals[0] / max(1, totals[1])
+
+    keys = [next(iter(task)) for task in tasks[:PROMPTS_COUNTED]]
+    counted = sum(prompt_tokens(store.request(key)) for key in keys)
+    return Habits(
+        completion=mean_of([fmean(usage.completion for usage in task.values()) for task in tasks]),
+        basis=f"{len(usages):,} stored replies of {model.name} to {len(tasks)} tasks",
+        visible_share=1 - share("reasoning", "completion"),
+        prompt_ratio=sum(usages[key].prompt for key in keys) / counted,
+        cached_share=share("cached", "prompt"),
+        cache_write_share=share("cache_write", "prompt"),
+    )
+
+
+def kinds_of_answer(run: Run) -> set[bool]:
+    return {run.settings.for_model(name).direct for name in run.settings.model}
+
+
+def replies_by_task(model: ConfiguredModel, runs: Sequence[Run], store: Store) -> list[dict[str, Usage]]:
+    """Returns for each task the usage of the model's calls, by their keys."""
+    by_task: defaultdict[str, dict[str, Usage]] = defaultdict(dict)
+    for run in runs:
+        names = {name for name, identity in run.identities.items() if identity == model.identity}
+        for task, case in finished_cases(run, store) if names and len(by_task) < MOST_TASKS_READ else []:
+            for call in case.calls():
+                if call.model in names and call.usage and effort_of(call, store) == model.settings.reasoning_effort:
+                    by_task[task][call.key] = call.usage
+    return list(by_task.values())
+
+
+def effort_of(call: Receipt, store: Store) -> object:
+    return store.one("SELECT json_extract(request, '$.reasoning_effort') FROM calls WHERE key = ?", call.key)
+
+
+class Place(NamedTuple):
+    """Says where a call stands in its case. A judge's rulings are in round 0, with their number for a seat."""
+
+    arm: str
+    round: int
+    seat: int
+    number: int
+
+
+def places_in(case: Case) -> Iterator[tuple[Place, Receipt]]:
+    for name, arm in case.arms.items():
+        asked = [(turn.round, turn.seat, turn.receipts) for turn in arm.turns]
+        asked += [(0, seat, ruling.calls) for seat, ruling in enumerate(arm.rulings)]
+        for round, seat, calls in asked:
+            yield from ((Place(name, round, seat, number), call) for number, call in enumerate(calls))
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Says which calls the same experiment needed on other tasks, where it may have stopped early or run no code."""
+
+    reached: list[dict[Place, float]]
+    """For each task, the share of its cases that made the call at each place."""
+
+    @classmethod
+    def of(cls, run: Run, store: Store) -> "Pilot | None":
+        """Returns the pilot of a run, or None if the store has finished cases of too few tasks."""
+        places: defaultdict[str, Counter[Place]] = defaultdict(Counter)
+        cases: Counter[str] = Counter()
+        for other in store.runs():
+            if run.spec.differences(other.spec) <= {*TASKS, "prices", "seed", "repeats"}:
+                for task, case in finished_cases(other, store):
+                    places[task].update(place for place, _ in places_in(case))
+                    cases[task] += 1
+        reached = [{place: count / cases[task] for place, count in places[task].items()} for task in cases]
+        return cls(reached) if len(reached) >= FEWEST_TASKS else None
+
+    def chance_of(self, place: Place) -> float:
+        return fmean(task.get(place, 0.0) for task in self.reached)
+
+
+def finished_cases(run: Run, store: Store) -> Iterator[tuple[str, Case]]:
+    """Yields the run's finished cases with the hashes of their tasks, for at most MOST_TASKS_READ tasks."""
+    finished = store.finished_cases(run)
+    for task in itertools.islice((task for task in run.tasks if task in finished), MOST_TASKS_READ):
+        yield from ((run.tasks[task], case) for case in store.cases(run, task) if case.complete)

@@ -1,0 +1,140 @@
+"""Shows a store as it may leave this machine, in a bundle, a report, a figure, a table or an export.
+
+A field leaves only if it is listed here, so a new one is private until someone adds it.
+"""
+
+import json
+import re
+from pathlib import PureWindowsPath
+from typing import Any
+
+from arc.fresh.names import SET_NAME
+from arc.sources import BUNDLED
+from debate.models.chat import Reply
+from debate.settings.experiment import Settings
+from debate.store.addresses import withheld, without_its_folder
+from debate.store.records import Case
+from debate.store.run import Run, StoredNote
+from debate.store.source_text import without_secrets
+from debate.store.store import CallRow, Store
+
+MAY_LEAVE = {
+    "run": """
+        id name spec helper_identities source split compared first_compared version created sandbox_layers prices
+        source_texts trained_on cases metric pool margin settled_after skipped sweep tasks_available matched_prices
+        notes refusal
+    """.split(),
+    "spec": """
+        settings tasks identities default_parameters as_if own_templates rendered prices stopping retired
+    """.split(),
+    "settings": """
+        model models judge_model parser_model temperature max_tokens reasoning_effort param context_window
+        thinking_markers dtype quantize agents rounds direct seed repeats role views tools tool_steps tool_calls
+        protocol parameters topology share history feedback disputes verdict reviews stop_early quorum controls control
+        sequential plant_wrong_peer disguise task_wording format_wording grid_format prompt_method shots prompt_source
+        vision answer_format tight_schema grammar_retry save_prob state_confidence cpu_seconds memory_mb
+    """.split(),
+}
+PATH = re.compile(r"(?:~?/|\.\./|[A-Za-z]:\\)\S.*[/\\].*|~/.+")
+
+
+class PublicStore(Store):
+    """Reads an open store, and gives only what may leave. Nothing can be written through it."""
+
+    def __init__(self, store: Store) -> None:
+        vars(self).update(vars(store))
+        self.writable = False
+        self.new_names: dict[str, dict[str, str]] = {}
+        """For each run, the public form of every private text in its settings."""
+
+    def parse_run(self, id: str, body: str) -> Run:
+        run = super().parse_run(id, body)
+        self.new_names[id] = public_names(run)
+        return public_run(run)
+
+    def parse_case(self, run: Run, task: str, body: str) -> Case:
+        if self.new_names[run.id]:
+            with self.reading(f"the debate of run {run.id} on {task}"):
+                body = json.dumps(renamed(json.loads(body), self.new_names[run.id]))
+        case = super().parse_case(run, task, body)
+        return case.model_copy(update={"fault": "a call failed"}) if case.fault else case  # it quotes the address
+
+    def reply(self, key: str) -> Reply | None:
+        reply = super().reply(key)
+        return reply and public_reply(reply)
+
+    def call_row(self, key: str) -> CallRow | None:
+        row = super().call_row(key)
+        if row is None:
+            return None
+        with self.reading(f"the call {key}"):
+            request, reply = json.loads(row.request), public_reply(Reply.model_validate_json(row.reply))
+        if "params" in request:
+            request["params"] = renamed(request["params"], private_texts(request["params"]))
+        return CallRow(without_its_folder(row.model), json.dumps(request), reply.model_dump_json(exclude_defaults=True))
+
+
+def public_run(run: Run) -> Run:
+    body = only(run.model_dump(mode="json"), "run")
+    spec = body["spec"] = only(body["spec"], "spec")
+    spec["settings"] = only(spec["settings"], "settings")
+    for identities in (spec["identities"], body["helper_identities"]):
+        identities |= {name: withheld(identity) for name, identity in identities.items()}
+    body["source"] = public_source(run.source)
+    public = Run.model_validate(renamed(body, public_names(run)))
+    notes = [
+        StoredNote(about="scores", text=f"The run's setting {name} is withheld, and is shown at its default.")
+        for name in sorted(Settings.model_fields.keys() - MAY_LEAVE["settings"])
+        if getattr(run.settings, name) != getattr(public.settings, name)
+    ]
+    return public.model_copy(update={"notes": [*public.notes, *notes]})
+
+
+def only(fields: dict[str, Any], kind: str) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name in MAY_LEAVE[kind]}
+
+
+def public_reply(reply: Reply) -> Reply:
+    """Returns a reply without the folder in which the server keeps the model, and without an address in an error."""
+    text = without_secrets(reply.text) if reply.is_error else reply.text
+    return reply.model_copy(update={"served_by": without_its_folder(reply.served_by), "text": text})
+
+
+def public_names(run: Run) -> dict[str, str]:
+    """Maps each text in a run's settings that holds a folder, an address or a secret to the text that replaces it."""
+    settings = run.settings
+    params = [own.get("param") for own in settings.models.values()]
+    names = private_texts([settings.parameters, settings.param, params])
+    names[settings.prompt_source] = public_source(settings.prompt_source)
+    for model in run.identities:
+        short = without_its_folder(model)
+        is_taken = short != model and (short in run.identities or short in names.values())
+        names[model] = f"{short}-{len(names)}" if is_taken else short
+    return {private: public for private, public in names.items() if private != public}
+
+
+def private_texts(value: object) -> dict[str, str]:
+    """Finds the paths, addresses and keys among values that the user is free to set."""
+    if isinstance(value, str):
+        public = PureWindowsPath(value).name if PATH.fullmatch(value) else without_secrets(value)
+        return {} if public == value else {value: public}
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+    return {private: public for part in parts for private, public in private_texts(part).items()}
+
+
+def renamed(value: Any, new_names: dict[str, str]) -> Any:
+    """Returns JSON with these texts replaced, also where they are part of another, such as the name of an arm."""
+    if isinstance(value, dict):
+        return {renamed(key, new_names): renamed(part, new_names) for key, part in value.items()}
+    if isinstance(value, list):
+        return [renamed(part, new_names) for part in value]
+    for private in sorted(new_names, key=len, reverse=True) if isinstance(value, str) else []:
+        value = value.replace(private, new_names[private])
+    return value
+
+
+def public_source(source: str) -> str:
+    """Returns a source of tasks without its folder, and without the secret word of an unpublished draw."""
+    if draw := SET_NAME.fullmatch(source):
+        return source if draw[2] is None else f"an unpublished draw of fresh level {draw[1]}"
+    return source if source in BUNDLED else PureWindowsPath(source).name  # this splits at / and \
