@@ -16,7 +16,6 @@ from debate.exchange import bundle, study, study_export, submissions, turn_rows
 from debate.exchange.inputs import inputs_of
 from debate.store.public import PublicStore
 from debate.store.records import DEBATE
-from debate.store.run import Run
 from debate.store.store import Store
 from debate.training.chat_export import write_chat
 
@@ -33,7 +32,7 @@ def export_bundle(folder: Path, ids: Sequence[str], to: Path) -> None:
             raise InputError(f"{folder} holds no runs; is --out the right folder?")
         check_output(to, inputs_of(store), is_bundle=True)
         written = bundle.write_bundle(store, runs, to)
-        incomplete = [run.id for run in runs if not is_complete(store, run)]
+        incomplete = [run.id for run in runs if not store.is_finished(run)]
     out(f"Wrote {written}, with {count(len(runs), 'run')} in {written.stat().st_size / 1e6:,.2f} MB")
     if incomplete:
         say(f"These runs are incomplete, and were written as far as they got: {', '.join(incomplete)}.")
@@ -41,16 +40,13 @@ def export_bundle(folder: Path, ids: Sequence[str], to: Path) -> None:
         say(f"The bundle holds your own Python. Before you send it, read `show RUN --source` for {', '.join(own)}.")
 
 
-def is_complete(store: Store, run: Run) -> bool:
-    finished = store.finished_cases(run)
-    return not run.refusal and all(finished.get(task.id) == run.cases_of(task) for task in store.tasks(run))
-
-
 def show_source(folder: Path, id: str) -> None:
     with Store(folder) as store:
         run = store.run(id)
     if not any(run.source_texts.values()):
-        raise InputError(f"run {run.id} has no source: it was imported, or made by an earlier version or at a prompt")
+        raise InputError(
+            f"run {run.id} has no source: none was stored with it, as for an import or a function typed at a prompt"
+        )
     for kind, text in run.source_texts.items():
         out(f"# The {kind} {getattr(run.settings, kind, '')}", text or "# Python had no source for it.")
 
@@ -61,7 +57,7 @@ def export_run(folder: Path, id: str, form: str, to: Path, include_incomplete: b
         run = store.run(id)
         if not (form in FOLDERS and to.is_dir()):
             check_output(to, inputs_of(whole))
-        complete = is_complete(store, run)
+        complete = store.is_finished(run)
         if form in SUBMISSIONS and not (complete or include_incomplete):
             raise InputError(f"run {run.id} is incomplete; finish it, or add --include-incomplete")
         if form in SUBMISSIONS and run.settings.repeats > 1:

@@ -14,9 +14,6 @@ from debate.store.records import Agreement, Shown, Sight, TurnId
 
 FILENAME = "generated_data.json"
 FOLDER = re.compile(r"ARC_gen_agents\d+_rounds(?P<rounds>\d{1,3})_(?P<model>.+?)(?P<direct>_direct)?")
-# These enter an imported run's id only where a file has them, so that older files keep their ids.
-LATER_LINE_FIELDS = {"wave", "helper", "sees", "show", "prose", "labels", "say", "viewed"}
-LATER_ENTRY_FIELDS = {"returned", "ended", "agreement", "seed", "direct"}
 
 
 class StudyLine(BaseModel):

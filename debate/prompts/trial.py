@@ -15,7 +15,7 @@ def roles_of(prompts: Prompts) -> set[str]:
     return {role for role in roles if role}
 
 
-def try_out(prompts: Prompts, puzzle: Puzzle) -> None:
+def render_once(prompts: Prompts, puzzle: Puzzle) -> None:
     """Renders the templates of later calls once, so that a faulty one is refused before the first call."""
     trials = [Trial(grid=grid, error="error", passed=False) for grid in (None, [[0]])]
     turn = Turn(round=1, seat=0, model="", answer=Answer(grids=[[[0]]], program="program", trials=trials))

@@ -93,15 +93,23 @@ def replies_by_task(model: ConfiguredModel, runs: Sequence[Run], store: Store) -
     by_task: defaultdict[str, dict[str, Usage]] = defaultdict(dict)
     for run in runs:
         names = {name for name, identity in run.identities.items() if identity == model.identity}
-        for task, case in finished_cases(run, store) if names and len(by_task) < MOST_TASKS_READ else []:
+        if not names or len(by_task) >= MOST_TASKS_READ:
+            continue
+        for task, case in finished_cases(run, store):
             for call in case.calls():
-                if call.model in names and call.usage and effort_of(call, store) == model.settings.reasoning_effort:
+                if call.model in names and call.usage and is_typical(call, model, store):
                     by_task[task][call.key] = call.usage
     return list(by_task.values())
 
 
-def effort_of(call: Receipt, store: Store) -> object:
-    return store.one("SELECT json_extract(request, '$.reasoning_effort') FROM calls WHERE key = ?", call.key)
+def is_typical(call: Receipt, model: ConfiguredModel, store: Store) -> bool:
+    """Says whether a stored call had the model's effort, and was not cut off sooner than the model would be now."""
+    query = """
+        SELECT json_extract(request, '$.reasoning_effort') IS ? AND NOT (
+            json_extract(reply, '$.ending') IS 'cut_off' AND coalesce(json_extract(request, '$.max_tokens') < ?, 0)
+        ) FROM calls WHERE key = ?
+    """
+    return bool(store.one(query, model.settings.reasoning_effort, model.settings.max_tokens or math.inf, call.key))
 
 
 class Place(NamedTuple):

@@ -34,6 +34,8 @@ class Lookup:
         """Gives a setup the first run with its spec that its functions reproduce, or else a new one."""
         candidates = [*(each.run for each in self.players.values() if are_alike(each, setup)), *self.stored_for(setup)]
         for run in candidates:
+            if run.refusal and run.spec.as_given == setup.asked.spec.as_given:  # or it would pay to be refused again
+                raise InputError(f"{run.refusal} If the cause has gone although the code is the same, `rm {run.id}`.")
             setup.take_up(continued(setup, run))
             if await self.is_the_run_under(setup.asked.settings, setup):
                 break
@@ -50,16 +52,15 @@ class Lookup:
                 raise
             return False  # The protocol cannot work with settings that nobody asked for.
 
-    async def part_those_that_differ(self, asked: Sequence[Setup], played: Collection[Setup]) -> bool:
-        """Checks on real replies what the outlines foretold. Returns whether any setup had to be given another run.
+    async def confirm_unread_settings(self, setup: Setup) -> None:
+        """Withdraws the claim that a protocol ignores some settings, if real replies have led it to read one."""
+        as_if = setup.run.spec.as_if
+        if as_if and not await self.is_the_run_under(setup.settings.model_copy(update=as_if), setup):
+            setup.run = setup.run.with_spec(as_if={})
+            self.store.amend(setup.run, "spec.as_if", {})
 
-        A protocol may read a setting only after a reply of a kind that is never invented.
-        """
-        for setup in played:
-            as_if = setup.run.spec.as_if
-            if as_if and not await self.is_the_run_under(setup.settings.model_copy(update=as_if), setup):
-                setup.run = setup.run.with_spec(as_if={})
-                self.store.amend(setup.run, "spec.as_if", {})
+    async def part_those_that_differ(self, asked: Sequence[Setup], played: Collection[Setup]) -> bool:
+        """Gives another run to each setup that shares a run which it would not have played. Says if there was one."""
         ids = {setup.run.id for setup in played}
         sharing = [setup for setup in asked if setup not in played or setup.settings != setup.asked.settings]
         has_parted = False
@@ -68,21 +69,23 @@ class Lookup:
                 self.players = {id: player for id, player in self.players.items() if player is not setup}
                 await self.find_run(setup)
                 has_parted = True
-        if has_parted:  # A run whose player has left it is played by the next setup that has it.
-            self.players = {setup.run.id: setup for setup in reversed(asked)} | self.players
+        # A run whose player has left it is played by the next setup that has it.
+        self.players = {setup.run.id: setup for setup in reversed(asked)} | self.players
         return has_parted
 
     def stored_for(self, setup: Setup) -> list[Run]:
         """Returns the stored runs that a setup may continue, the closest first.
 
         A finished run may have been made by other code, since a replay of all its cases shows whether that matters.
+        Offline, a run whose voting is no longer offered can still be played again, as a bundle's reader expects.
         """
         asked, offline = setup.asked.spec, setup.roster.options.offline
         allowed = {"code", "voting_rule"} if offline else {"code"}
         found = []
         for run in self.stored:
             differences = asked.differences(run.spec)
-            if run.id not in self.players and differences <= allowed and (not differences or self.is_finished(run)):
+            is_free = run.id not in self.players
+            if is_free and differences <= allowed and (not differences or self.store.is_finished(run)):
                 found.append(run)
 
         def distance(run: Run) -> tuple[int, int, bool]:
@@ -90,9 +93,6 @@ class Lookup:
             return len(run.spec.retired), given, asked.own_templates != run.spec.own_templates
 
         return sorted(found, key=distance)
-
-    def is_finished(self, run: Run) -> bool:
-        return run.settled_after is not None or sum(self.store.finished_cases(run).values()) == run.cases
 
     def start_a_run(self, setup: Setup, candidates: Sequence[Run]) -> None:
         spec = setup.asked.spec

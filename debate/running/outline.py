@@ -52,14 +52,17 @@ async def find_outline(setup: Setup, store: Store) -> None:
         records = await play_first_case(setup, store, replies)
     except InputError as error:
         # It may wait for agreement, or expect something of a reply, which only real ones give.
-        if not (isinstance(error, EndlessProtocol) or (error.__cause__ and replies.first_prompt)):
+        failed_on_a_reply = error.__cause__ and replies.first_prompt
+        if not (isinstance(error, EndlessProtocol) or failed_on_a_reply):
             raise
         return
     finally:
         setup.first_prompt = replies.first_prompt
     if not setup.method.is_shipped and not await has_outline(records, setup, store):
         raise InputError(not_repeatable(setup))
-    setup.outline, rendered, as_if = records[0], set(setup.templates.rendered), dict[str, Any]()
+    setup.outline = records[0]
+    rendered = set(setup.templates.rendered)
+    as_if: dict[str, Any] = {}
     for name, usual in usual_values(setup, records[0]).items():
         if await has_outline(records, setup.under(setup.settings.model_copy(update=as_if | {name: usual})), store):
             as_if[name] = usual

@@ -78,7 +78,7 @@ async def reproduces(setup: Setup, store: Store, programs: Programs | None, only
     helpers = {name: identity for name, identity in stored.helper_identities.items() if name in known}
     if not are_the_same_models(helpers, {name: setup.models[name].identity for name in helpers}):
         return False
-    # In this order no task meets what it met the first time, if something passes from one task to the next.
+    # Go backwards, so that any state that passes between tasks gives other prompts than the first time.
     for task in reversed([task for task in setup.tasks if task.id in only or not only]):
         for case in store.cases(setup.run, task.id):
             key, payer = CaseKey(task, case.tests, case.seed), Payer(setup.run.id, task.id)
@@ -88,7 +88,7 @@ async def reproduces(setup: Setup, store: Store, programs: Programs | None, only
 
 
 async def case_repeats(case: Case, setup: Setup, runner: TurnRunner) -> bool:
-    controls = [] if setup.run.spec.retired else setup.controls()
+    controls = [] if setup.run.spec.retired else setup.controls()  # a retired run's may have been other ones
     for arm in [setup.arm, *(arm for control in controls for arm in control.arms_as_stored(case.arms))]:
         stored = case.arms.get(arm.name)
         if stored and stored.complete:  # An incomplete one is played again in any case.

@@ -44,7 +44,7 @@ class CaseSink(Protocol):
         """Leaves these tasks out of the run."""
 
     async def note_played(self, setup: Setup, task: str) -> None:
-        """Learns that the method was played on the case that has just been noted, which was not merely kept."""
+        """Learns that the method has just been played on a case of this task, and was not taken from the store."""
 
 
 def share_one_local_model(setups: Sequence[Setup]) -> bool:

@@ -127,13 +127,14 @@ class Session:
             await caller.close()
             for setup in to_play:
                 self.counts[setup.run.id] += caller.counts[setup.run.id]
-                self.note_what_was_used(setup)
+                self.store_what_was_used(setup)
         if recorder.unforeseen:
             raise recorder.unforeseen[0]
         if isinstance(caller.brake.stop, Misconfigured):
             raise InputError(str(caller.brake.stop)) from caller.brake.stop.__cause__
         for setup in recorder.played:
             await recorder.check(setup)
+            await self.lookup.confirm_unread_settings(setup)
         return recorder
 
     def stop_of(self, setup: Setup, result: Result, caller: Caller) -> Stop | None:
@@ -161,8 +162,8 @@ class Session:
         }
         if spent := Ledger(self.store).spent(list(relatives)):
             log.warning(
-                f"The {dollars(spent)} spent by run {', '.join(relatives)} counts against --max-cost, because this is "
-                "the same experiment but for a price, the text of a function or corrected controls."
+                f"The {dollars(spent)} spent by run {', '.join(relatives)} counts against --max-cost, because that was "
+                "an earlier run of this experiment."
             )
         return {**relatives, **own}
 
@@ -179,13 +180,14 @@ class Session:
         else:
             self.store.rename(setup.run.id, setup.run.name)
 
-    def note_what_was_used(self, setup: Setup) -> None:
+    def store_what_was_used(self, setup: Setup) -> None:
         """Stores the models that a run's helpers have turned out to use, and the layers of a sandbox that started."""
         used = setup.run.model_dump(mode="json", include=OF_THE_MODELS) if setup.run.helper_identities else {}
         if setup.settings.runs_code and (layers := self.executors[setup.limits].layers):
             used["sandbox_layers"] = layers
-        for name, value in used.items() if setup.run.id in self.new_runs or not self.options.offline else []:
-            self.store.amend(setup.run, name, value)
+        if setup.run.id in self.new_runs or not self.options.offline:
+            for name, value in used.items():
+                self.store.amend(setup.run, name, value)
 
     def free_the_name(self, run: Run) -> None:
         """Renames any other run that has this run's name, by appending its id."""

@@ -15,7 +15,7 @@ from debate.models.roster import Roster
 from debate.prompts.prompts import Prompts
 from debate.prompts.shots import draw_shots
 from debate.prompts.templating import Templates
-from debate.prompts.trial import try_out
+from debate.prompts.trial import render_once
 from debate.protocols.arm import Arm
 from debate.protocols.control import Control, controls_of
 from debate.protocols.method import Method
@@ -60,7 +60,7 @@ class Setup:
         """The models that sit on the panel, give its verdict or read its answers. Only they enter the spec."""
         self.helper_styles: dict[str, dict[str, Any]] = {}
         if self.templates.own_hashes():
-            try_out(Prompts(self.settings, self.templates), tasks[0].puzzle)
+            render_once(Prompts(self.settings, self.templates), tasks[0].puzzle)
             self.templates.rendered.clear()
         self.prompts = Prompts(self.settings, self.templates, self.helper_styles)
         self.shots = draw_shots(self.settings, tasks)

@@ -70,7 +70,7 @@ def settle_names(setups: Sequence[Setup], store: Store) -> None:
         if setup.experiment.name:
             namesakes[setup.experiment.name].append(setup)
     for given, group in namesakes.items():
-        for setup, suffix in zip(group, differences(group), strict=True):
+        for setup, suffix in zip(group, name_suffixes(group), strict=True):
             name = f"{given}:{suffix}" if suffix else given
             holder = store.holder_of(name)
             if holder not in (None, setup.run.id) and not is_a_relative(store.run(holder).spec, setup.run):
@@ -80,7 +80,7 @@ def settle_names(setups: Sequence[Setup], store: Store) -> None:
             setup.run = setup.run.model_copy(update={"name": name})
 
 
-def differences(group: Sequence[Setup]) -> list[str]:
+def name_suffixes(group: Sequence[Setup]) -> list[str]:
     """Returns what sets each run apart, as in "agents=3,rounds=2", or the ids if the given settings do not suffice."""
     ids = [setup.run.id for setup in group]
     settings = [setup.settings.as_dict() | {"split": setup.run.split} for setup in group]

@@ -90,7 +90,7 @@ def open_bundle(path: Path) -> sqlite3.Connection:
 
 @contextmanager
 def unpacked(bundle: Path) -> Iterator[Path]:
-    """Yields the path of the bundle's SQLite file. A bundle from an earlier version is that file itself, not a zip."""
+    """Yields the path of the bundle's SQLite file. A bundle that is no zip is that file itself."""
     if not signature_of(bundle).startswith(ZIP_SIGNATURE):
         yield bundle
         return

@@ -70,7 +70,7 @@ class Ledger:
     def entries(self, run: str, unanswered: bool = False) -> Iterator[Entry]:
         """Yields the attempts of a run that may have been billed, or only the unanswered ones among them.
 
-        What a run spent in format 1 is left out, because it is a single sum that cannot be priced again.
+        A sum without attempts, in the state `earlier`, is left out, because it cannot be priced again.
         """
         states = "('sent', 'broken')" if unanswered else "('sent', 'broken', 'answered')"
         query = f"SELECT id, model, bound, usage FROM ledger WHERE run = ? AND state IN {states}"

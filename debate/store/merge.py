@@ -21,6 +21,8 @@ from debate.store.second_replies import second_key
 from debate.store.statements import additions_of, to_append
 from debate.store.store import ID_LENGTH, Store
 
+LEARNED = {"settled_after", "refusal", "helper_identities"}
+
 
 class Merge:
     """Copies rows from a source store into a target store, and notes which keys, ids and names had to change.
@@ -188,9 +190,18 @@ class Merge:
             self.target.rename(id, f"{run.name}-{id}" if is_taken else run.name)
             if is_taken:
                 self.renamed[run.name] = f"{run.name}-{id}"
-        if run.settled_after and not here.settled_after:
-            self.target.settle(here, run.settled_after)
+        self.add_what_was_learned(run, here)
         return here
+
+    def add_what_was_learned(self, run: Run, here: Run) -> None:
+        """Gives the target's copy of a run whatever playing it has added to the source's copy."""
+        ours, theirs = (each.model_dump(mode="json", include=LEARNED) for each in (here, run))
+        for field in LEARNED:
+            joined = theirs[field] | ours[field] if isinstance(ours[field], dict) else ours[field] or theirs[field]
+            if joined != ours[field]:
+                self.target.amend(here, field, joined)
+        if here.spec.rendered is not None and not all(map(here.spec.uses, run.spec.rendered or [])):
+            self.target.amend(here, "spec.rendered", sorted({*here.spec.rendered, *(run.spec.rendered or [])}))
 
     def cases_with_news(self, run: Run, here: Run) -> Iterator[tuple[Case, Case | None]]:
         """Yields each of the source's cases that the target's run `here` does not have letter for letter.

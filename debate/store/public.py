@@ -10,12 +10,13 @@ from typing import Any
 
 from arc.fresh.names import SET_NAME
 from arc.sources import BUNDLED
+from arc.task import digest
 from debate.models.chat import Reply
 from debate.settings.experiment import Settings
 from debate.store.addresses import withheld, without_its_folder
 from debate.store.records import Case
 from debate.store.run import Run, StoredNote
-from debate.store.source_text import without_secrets
+from debate.store.source_text import WITHHELD, without_secrets
 from debate.store.store import CallRow, Store
 
 MAY_LEAVE = {
@@ -35,7 +36,7 @@ MAY_LEAVE = {
         vision answer_format tight_schema grammar_retry save_prob state_confidence cpu_seconds memory_mb
     """.split(),
 }
-PATH = re.compile(r"(?:~?/|\.\./|[A-Za-z]:\\)\S.*[/\\].*|~/.+")
+PATH = re.compile(r"(?:/[^\s/]+/|~/|\.\./|[A-Za-z]:\\).*")
 
 
 class PublicStore(Store):
@@ -45,11 +46,11 @@ class PublicStore(Store):
         vars(self).update(vars(store))
         self.writable = False
         self.new_names: dict[str, dict[str, str]] = {}
-        """For each run, the public form of every private text in its settings."""
+        """For each run, the public name of every model whose own name holds a folder."""
 
     def parse_run(self, id: str, body: str) -> Run:
         run = super().parse_run(id, body)
-        self.new_names[id] = public_names(run)
+        self.new_names[id] = public_models(run)
         return public_run(run)
 
     def parse_case(self, run: Run, task: str, body: str) -> Case:
@@ -81,7 +82,14 @@ def public_run(run: Run) -> Run:
     for identities in (spec["identities"], body["helper_identities"]):
         identities |= {name: withheld(identity) for name, identity in identities.items()}
     body["source"] = public_source(run.source)
-    public = Run.model_validate(renamed(body, public_names(run)))
+    settings, shots_from = run.settings, run.settings.prompt_source
+    params = [settings.parameters, settings.param, *(own.get("param") for own in settings.models.values())]
+    new_names = private_texts(params) | public_models(run)
+    body = renamed(body, new_names)
+    new_names[shots_from] = body["spec"]["settings"]["prompt_source"] = marked(public_source(shots_from), shots_from)
+    for private, replacement in new_names.items():  # A sweep adds settings to a name, as in "all:model=…".
+        body["name"] = body["name"] and body["name"].replace(f"={private.replace(' ', '')}", f"={replacement}")
+    public = Run.model_validate(body)
     notes = [
         StoredNote(about="scores", text=f"The run's setting {name} is withheld, and is shown at its default.")
         for name in sorted(Settings.model_fields.keys() - MAY_LEAVE["settings"])
@@ -100,37 +108,41 @@ def public_reply(reply: Reply) -> Reply:
     return reply.model_copy(update={"served_by": without_its_folder(reply.served_by), "text": text})
 
 
-def public_names(run: Run) -> dict[str, str]:
-    """Maps each text in a run's settings that holds a folder, an address or a secret to the text that replaces it."""
-    settings = run.settings
-    params = [own.get("param") for own in settings.models.values()]
-    names = private_texts([settings.parameters, settings.param, params])
-    names[settings.prompt_source] = public_source(settings.prompt_source)
+def public_models(run: Run) -> dict[str, str]:
+    """Maps each of a run's models whose name holds a folder to a name of its own without that."""
+    names: dict[str, str] = {}
     for model in run.identities:
         short = without_its_folder(model)
-        is_taken = short != model and (short in run.identities or short in names.values())
-        names[model] = f"{short}-{len(names)}" if is_taken else short
-    return {private: public for private, public in names.items() if private != public}
+        is_taken = short in run.identities or short in names.values()
+        if short != model:
+            names[model] = f"{short}-{len(names) + 1}" if is_taken else short
+    return names
 
 
 def private_texts(value: object) -> dict[str, str]:
-    """Finds the paths, addresses and keys among values that the user is free to set."""
+    """Maps the paths, addresses and keys among values that the user is free to set to what replaces them."""
     if isinstance(value, str):
-        public = PureWindowsPath(value).name if PATH.fullmatch(value) else without_secrets(value)
-        return {} if public == value else {value: public}
+        public = WITHHELD if PATH.fullmatch(value) else without_secrets(value)
+        return {} if public == value else {value: marked(public, value)}
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
     return {private: public for part in parts for private, public in private_texts(part).items()}
 
 
+def marked(public: str, private: str) -> str:
+    """Adds a few digits of a hash, so that runs which differ only in a private text stay apart."""
+    return public if public == private else f"{public} {digest(private)[:4]}".strip()
+
+
 def renamed(value: Any, new_names: dict[str, str]) -> Any:
-    """Returns JSON with these texts replaced, also where they are part of another, such as the name of an arm."""
+    """Returns JSON with each of these texts replaced, where it is a whole value, a key, or the end of an arm's name."""
     if isinstance(value, dict):
         return {renamed(key, new_names): renamed(part, new_names) for key, part in value.items()}
     if isinstance(value, list):
         return [renamed(part, new_names) for part in value]
-    for private in sorted(new_names, key=len, reverse=True) if isinstance(value, str) else []:
-        value = value.replace(private, new_names[private])
-    return value
+    if not isinstance(value, str):
+        return value
+    kind, _, model = value.partition(":")
+    return new_names.get(value, f"{kind}:{new_names[model]}" if model in new_names else value)
 
 
 def public_source(source: str) -> str:

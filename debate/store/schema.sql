@@ -16,7 +16,7 @@ CREATE TABLE claims (key TEXT PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE spending (run TEXT PRIMARY KEY, usd REAL NOT NULL) WITHOUT ROWID;
 
 -- Every attempt at a call, written before it is sent. `bound` is the most that it could use, and `usage` what it did.
--- Ids differ between stores, so that two can be merged. What a run spent in format 1 is one row, in the state `earlier`.
+-- Ids differ between stores, so that two can be merged. A sum whose attempts are not known is one row, in the state `earlier`.
 CREATE TABLE ledger (
     id INTEGER PRIMARY KEY, run TEXT NOT NULL, key TEXT NOT NULL, model TEXT NOT NULL,
     state TEXT NOT NULL, bound TEXT NOT NULL, usage TEXT, usd REAL NOT NULL

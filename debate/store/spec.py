@@ -43,7 +43,7 @@ class Spec(Frozen):
     stopping: tuple[str, float] | None = None
     """The metric and the margin by which a sequential run stops."""
     retired: list[Retired] = []
-    """The ways in which the run was played that no command can ask for. Each is a difference from every command."""
+    """The ways in which the run was played that are no longer offered. Each is a difference from every command."""
 
     def but(self, **changes: Any) -> "Spec":
         return Spec(**{name: getattr(self, name) for name in Spec.model_fields} | changes)
@@ -54,6 +54,7 @@ class Spec(Frozen):
         A name is that of a setting, a parameter or a retired way, or one of "code" (the text of a user's function),
         "tasks", "task_ids", "identities", "templates", "prices" and "stopping".
         """
+        # A name differs only if it differs both as it was given and in its effect.
         found = names_in(self.as_given ^ other.as_given) & names_in(self.in_effect ^ other.in_effect)
         found |= set(self.retired) ^ set(other.retired)
         if not are_the_same_models(self.identities, other.identities):

@@ -57,7 +57,7 @@ def free_name(taken: Collection[str]) -> str:
 def with_distinct_names(stored: Iterable[StoredAddition]) -> list[StoredAddition]:
     """Returns one graph's additions, with a name of its own for each statement.
 
-    Two commands at once, or an earlier version's merge, can store a name twice. Later additions then mean the later
+    Two commands at once can store a name twice. Later additions then mean the later
     statement, so the earlier one gets a new name.
     """
     additions: list[StoredAddition] = []

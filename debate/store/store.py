@@ -301,6 +301,11 @@ class Store:
             self.db.execute("SELECT task, count(*) FROM cases WHERE run = ? AND complete GROUP BY 1", (run.id,))
         )
 
+    def is_finished(self, run: Run) -> bool:
+        """Says whether every case that counts in a run's result is complete."""
+        finished = self.finished_cases(run)
+        return not run.refusal and all(finished.get(task.id) == run.cases_of(task) for task in self.tasks(run))
+
     def cases(self, run: Run, task: str) -> list[Case]:
         rows = self.db.execute("SELECT body FROM cases WHERE run = ? AND task = ? ORDER BY seed, test", (run.id, task))
         return [self.parse_case(run, task, body) for (body,) in rows]

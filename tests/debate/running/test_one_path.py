@@ -114,6 +114,10 @@ def test_state_that_passes_between_tasks_gets_no_score(lab, tasks, concurrency):
     shown = lab.command("show", stored.run)
     assert "state that passes" in " ".join((shown.out + shown.err).split())
     assert lab.command("export --format kaggle --to k.json", stored.run).refused("incomplete")
+    sent = len(lab.server.asked)
+    with pytest.raises(debate.InputError, match="did something else"):
+        lab.run(direct=False, protocol=remembering(shows=True))
+    assert len(lab.server.asked) == sent and len(debate.load(lab.out)) == 1
 
 
 def test_a_list_that_is_only_written_to_is_allowed(lab):

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from helpers import make_task, numbered, right
+from helpers import MIRROR, make_task, numbered, right
 
 import debate
 from arc.task import digest
@@ -128,3 +128,17 @@ def test_runs_on_two_servers_stay_apart_in_a_merge(lab, monkeypatch):
     for _ in range(2):
         lab.command("merge other")
         assert len(debate.load()) == 2
+
+
+def test_only_whole_private_texts_are_replaced(lab):
+    shared = {"model": "compatible/gpt-4.1", "direct": False, "protocol": hinted, "prompt_source": ".", "rounds": 1}
+    texts = ["/think first / then answer", "/a/b", "/c/b"]
+    for text in texts:
+        lab.run(
+            lambda _: MIRROR.replace("grid]", "grid.copy()]"), parameters={"hints": text, "service": text}, **shared
+        )
+    runs = debate.load().public()
+    prose, *paths = (result.settings["parameters"]["hints"] for result in runs)
+    assert prose == texts[0] and len(set(paths)) == 2 and all(path.startswith("<withheld>") for path in paths)
+    [turn, *_] = next(runs.transcripts(runs.results()[0].run)).debate.turns
+    assert turn.model == "compatible/gpt-4.1" and "grid.copy()" in turn.answer.program
