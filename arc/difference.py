@@ -30,7 +30,7 @@ class Standard:
     reach: float = 1.0
     """The largest difference that two scores can have on one task."""
     further_comparisons: int = 0
-    """The number of comparisons made elsewhere, such as in other runs of a sweep. The correction covers them too."""
+    """The number of comparisons made elsewhere, such as in other rows of a table. The correction covers them too."""
     tasks_available: int | None = None
     """The number of tasks in the data set. The advice never asks for more tasks than this."""
 

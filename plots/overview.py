@@ -54,7 +54,7 @@ class Overview:
         self.effects = effects if choices.against else {}
         self.titles = dict(zip((result.run for result in results), labels.names(results), strict=True))
         members = defaultdict(list)
-        for result in results:
+        for result in runs.corrected(results):
             members[result.tasks_hash, result.metric].append(result)
         self.groups = [Group(self, each) for each in sorted(members.values(), key=weight_of_evidence, reverse=True)]
         self.results = [result for group in self.groups for result in group.results]

@@ -30,8 +30,9 @@ def write_report(
 ) -> Path:
     """Writes the report of these results into a folder, and returns the path of the file to open."""
     overview, debates = Overview(runs, results, effects, choices), PackedDebates(folder)
+    own = {result.run: result for result in results}  # the overview's are corrected for its rows
     views = [
-        run_view(runs, result, effects.get(result.run), debates)
+        run_view(runs, own[result.run], overview.effects.get(result.run), debates)
         | {"title": overview.titles[result.run], "letter": overview.letters[result.run]}
         for result in overview.results
     ]

@@ -143,10 +143,10 @@ def facts(values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def conclusion_of(result: Result, effect: Comparison | None) -> dict[str, Any]:
-    """Returns a run's own conclusion. Without one, or under --against, it also gives `effect`."""
+    """Returns a run's own conclusion. Under --against it also gives `effect`."""
     own = result.comparisons[0] if result.comparisons else None
     sentences = [in_paragraphs(result.sentence, result)] if result.sentence else []
-    if effect and not (own and (own.second.name, own.tasks) == (effect.second.name, effect.tasks)):
+    if effect:
         sentences.append(effect.sentence)
     said = unnamed(" ".join(sentences), result)
     unsaid = [caveat for caveat in result.caveats if unnamed(caveat, result) not in said]

@@ -11,7 +11,6 @@ from debate.analysis.score_table import Row
 from debate.analysis.scoring import score_name
 from debate.settings.experiment import JUDGED
 from debate.store.run import Run
-from debate.store.spec import ADDITIONS, TASKS
 
 # Shares of an arm's turns, of its later turns, or of its judge's rulings.
 WORTH_SAYING, NOT_TRIED = 0.05, 0.5
@@ -166,15 +165,6 @@ def metric_name(metric: str) -> str:
     return f"the {metric_title(metric)}" if metric.startswith("agents.") else metric.removeprefix("verdict.")
 
 
-def one_of_a_sweep(run: Run, name: str = THIS_RUN) -> list[str]:
-    if run.sweep_size == 1:
-        return []
-    return [
-        f"The test is stricter because {name} is one of {run.sweep_size} in a sweep. Even so, the best run of a sweep "
-        "tends to overstate its gain."
-    ]
-
-
 def sequential_stop(run: Run, is_conclusive: bool) -> list[str]:
     if not run.settings.sequential:
         return []
@@ -190,29 +180,3 @@ def stopped_early(run: Run, name: str) -> list[str]:
     if (run.settled_after or len(run.tasks)) == len(run.tasks):
         return []
     return [f"Because {name} stopped early once its own result was clear, its score may be too high or too low."]
-
-
-def earlier_look(run: Run, earlier: Sequence[Run], name: str = THIS_RUN) -> list[str]:
-    """Returns a caveat if the run extends an earlier one. `earlier` are the runs that `is_smaller_draw` finds."""
-    if not earlier:
-        return []
-    last = earlier[-1]
-    extent = f"{len(last.tasks):,} of these tasks" if len(last.tasks) < len(run.tasks) else "fewer repeats"
-    return [
-        f"Run {last.name or last.id} had already tried the same experiment as {name}, with {extent}. "
-        "Extending a run after seeing its result makes a false finding more likely than the p-value says."
-    ]
-
-
-def is_smaller_draw(other: Run, run: Run) -> bool:
-    """Says whether `other` is the same experiment with only some of the run's tasks or repeats."""
-    ours, theirs = run.settings, other.settings
-    if (len(other.tasks), theirs.repeats) == (len(run.tasks), ours.repeats) or theirs.repeats > ours.repeats:
-        return False
-    return is_a_look_at(other, run) and set(other.tasks.values()) <= set(run.tasks.values())
-
-
-def is_a_look_at(other: Run, run: Run) -> bool:
-    """Says whether `other` tests the same method as the run, whatever its tasks and its controls."""
-    is_tested_alike = other.settings.controls or not run.settings.controls
-    return is_tested_alike and run.spec.differences(other.spec) <= {*TASKS, *ADDITIONS, "repeats"}

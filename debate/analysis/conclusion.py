@@ -82,7 +82,7 @@ def against_controls(table: ScoreTable, run: Run, arms: Sequence[str]) -> list[C
         if not family:
             continue
         rivals = [(method, Entrant(arm_name(arm), table.final(arm))) for arm in family]
-        for arm, each in zip(family, compare(rivals, run.compared, standard_of(run, len(family))), strict=True):
+        for arm, each in zip(family, compare(rivals, run.compared, standard_of(run)), strict=True):
             each = of_a_run(each, run).remarking(*caveats.sequential_stop(run, each.conclusive))
             each = each.remarking(*(run.notes_about("voting") if arm.startswith(VOTING) else []))
             comparisons.append(each.model_copy(update={"primary": arm == VOTING, "arm": arm}))
@@ -93,7 +93,7 @@ def of_a_run(comparison: Comparison, run: Run) -> Comparison:
     """Adds the caveats and the count of skipped tasks that apply to every comparison within one run."""
     first = comparison.first.model_copy(update={"name": capitalised(comparison.first.name)})
     comparison = comparison.model_copy(update={"first": first, "skipped": len(run.skipped)})
-    return comparison.remarking(*caveats.one_of_a_sweep(run), *caveats.another_metric(run, comparison.metric))
+    return comparison.remarking(*caveats.another_metric(run, comparison.metric))
 
 
 def compares_verdicts(run: Run) -> bool:

@@ -1,26 +1,24 @@
 """Finds the paired difference that a table, a figure or the report shows for a run."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from arc.difference import Standard
 from debate.analysis import caveats
 from debate.analysis.comparison import Comparison, Entrant, compare
-from debate.analysis.conclusion import of_a_run
+from debate.analysis.conclusion import finding_of
 from debate.analysis.labels import method_name, trained_mark
-from debate.analysis.looks import standard_of
+from debate.analysis.looks import standard_among, standard_of
+from debate.analysis.plain_answer import has_exchange
 from debate.analysis.result import Result
 from debate.settings.groups import DEFAULT_METRIC
+from debate.store.records import VOTING
 from debate.store.run import Run
 
 
 class ScoredRun(NamedTuple):
     run: Run
     result: Result
-    earlier: Sequence[Run] = ()
-    """The smaller draws of the same experiment that were run before it."""
 
     @property
     def name(self) -> str:
@@ -31,7 +29,6 @@ class ScoredRun(NamedTuple):
         thought = self.result.turns["reasoned_unasked"]
         return [
             *caveats.of_the_scores(self.run, self.result.trained_on, thought, name),
-            *caveats.earlier_look(self.run, self.earlier, name),
             *caveats.unusual_vote(self.result.settings, self.result.table.final(), name),
         ]
 
@@ -43,53 +40,37 @@ def usual_metric(results: Sequence[Result]) -> str:
     return metrics.pop() if len(metrics) == 1 else DEFAULT_METRIC
 
 
-def against_opening(scored: ScoredRun, metric: str) -> Comparison | None:
-    """Compares a run without controls with its own first answers, if anything came after those."""
-    run, result, table = scored.run, scored.result, scored.result.table
-    counts = caveats.counts_in(table.final())
-    is_decided = run.settings.has_judge or counts["returned"]
-    if not (result.method_is_complete and (len(result.by_round) > 1 or is_decided) and table.final()):
-        return None
-    opening = Entrant("a vote on its opening round" if run.settings.has_judge else "its opening round", table.opening())
-    standard = replace(standard_of(run), level=Standard().level, margin_tail=Standard().margin_tail)
-    [effect] = compare([(Entrant(method_name(run.settings.protocol), table.final()), opening)], metric, standard)
-    if len(result.by_round) == 1 and not (run.settings.has_judge or effect.wins or effect.losses):
-        return None  # it returned what its opening round would have given, as a plain vote does
-    # The run's own verdict ranks the opening round only if agents of the panel gave it and more followed.
-    ranked = [
-        row
-        for row in opening.rows
-        if len(result.by_round) > 1 and row.counts.get("by_helpers", 0) < row.counts["turns"]
-    ]
-    effect = effect.remarking(*caveats.unusual_vote(result.settings, ranked, opening.name))
-    return of_a_run(effect, run).remarking(
-        *scored.caveats(caveats.THIS_RUN),
-        "Simply drawing more samples might gain as much. Only a voting control can rule that out.",
-    )
+def corrected_together(results: Sequence[Result]) -> list[Result]:
+    """Returns the results as the rows of one table, with their tests against voting corrected for their number."""
+    tests = sum(result.against_voting is not None for result in results)
+    return [one_among(tests, result) for result in results]
+
+
+def one_among(tests: int, result: Result) -> Result:
+    own = result.against_voting
+    if own is None or tests == 1:
+        return result
+    method = Entrant(method_name(result.settings["protocol"]), result.table.final())
+    voting = Entrant(own.second.name, result.table.final(VOTING))
+    [stricter] = compare([(method, voting)], own.metric, standard_among(tests, result.look, own.margin))
+    kept = {name: getattr(own, name) for name in ("primary", "arm", "skipped", "first")}
+    comparisons = [stricter.model_copy(update=kept).remarking(*own.caveats), *result.comparisons[1:]]
+    finding = finding_of(comparisons, has_exchange(result))
+    return result.model_copy(update={"comparisons": comparisons, "finding": finding})
 
 
 def between_runs(pairs: Sequence[tuple[ScoredRun, ScoredRun]], metric: str, margin: float) -> list[Comparison]:
-    """Compares the methods of each pair of runs, each under its own pool and verdict.
-
-    The correction covers these pairs, and also the rest of a sweep from which one of the runs was picked.
-    """
+    """Compares the methods of each pair of runs, each under its own pool and verdict. They are corrected together."""
     if not pairs:
         return []
-    possible = max(choices(one.run, other.run) for pair in pairs for one, other in (pair, pair[::-1]))
     sizes = [standard_of(each.run).tasks_available for pair in pairs for each in pair]
-    standard = Standard(
-        margin=margin,
-        further_comparisons=max(0, possible - len(pairs)),
-        tasks_available=min(filter(None, sizes), default=None),
-    )
+    standard = Standard(margin=margin, tasks_available=min(filter(None, sizes), default=None))
     rivals = [(entrant(first), entrant(second)) for first, second in pairs]
     comparisons = []
     for (first, second), each in zip(pairs, compare(rivals, metric, standard), strict=True):
-        for side, other in ((first, second), (second, first)):
+        for side in (first, second):
             name = side.run.name or side.run.id
             each = each.remarking(*side.caveats(name), *caveats.stopped_early(side.run, name))
-            if choices(side.run, other.run) > 1:
-                each = each.remarking(*caveats.one_of_a_sweep(side.run, name))
         each = each.remarking(*caveats.another_metric(first.run, metric, first.run.name or first.run.id))
         varies = [(side.run.name or side.run.id, side.result.varies_its_turns) for side in (first, second)]
         each = each.remarking(*caveats.uneven_stopping(varies))
@@ -102,8 +83,3 @@ def between_runs(pairs: Sequence[tuple[ScoredRun, ScoredRun]], metric: str, marg
 
 def entrant(scored: ScoredRun) -> Entrant:
     return Entrant(scored.name, scored.result.table.final())
-
-
-def choices(run: Run, rival: Run) -> int:
-    """Returns how many runs of its sweep could have been set against the rival in this run's place."""
-    return max(1, run.sweep_size - Counter(run.sweep)[rival.id])

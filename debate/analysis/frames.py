@@ -43,7 +43,6 @@ def run_row(result: Result) -> Row:
         "difference_high": high,
         "p_value": control and control.p_adjusted,
         "p_uncorrected": control and control.p_value,
-        "sweep_size": result.sweep_size,
         "finding": result.finding,
         "caveats": " ".join(result.caveats),
         "turns": result.turns["total"],

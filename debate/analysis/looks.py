@@ -1,6 +1,7 @@
 """Plans the looks (interim analyses) of --sequential. Any other run has one look, at its end."""
 
 import math
+from dataclasses import replace
 
 from arc.difference import LEVEL, Standard
 from debate.settings.fields import Frozen
@@ -35,19 +36,17 @@ def final_look(run: Run) -> Look:
     return next(look for look in looks_of(run) if look.tasks == (run.settled_after or len(run.tasks)))
 
 
-def standard_of(run: Run, comparisons: int = 1) -> Standard:
-    """Returns the significance levels for some of a run's comparisons, given its last look and the size of its sweep.
-
-    Each run of a sweep gets an equal share of the level. That is valid although the runs share tasks and calls, and it
-    keeps a run's result independent of the others' scores.
-    """
+def standard_of(run: Run) -> Standard:
+    """Returns the significance levels for a run's comparisons, given its last look."""
     look = final_look(run)
+    return Standard(look.level, run.margin / 100, look.margin_tail, tasks_available=run.tasks_available)
+
+
+def standard_among(runs: int, look: Look | None, margin: float) -> Standard:
+    """Returns the levels for one of several runs that are shown together. Each gets an equal share of the level."""
+    standard = Standard(margin=margin, further_comparisons=runs - 1)
+    if look is None:
+        return standard
     # The levels of the looks add up to more than LEVEL. That is sound at their own size, but not at a fraction of it.
-    scale = LEVEL / sum(LEVELS) if run.settings.sequential and run.sweep_size > 1 else 1
-    return Standard(
-        level=scale * look.level,
-        margin=run.margin / 100,
-        margin_tail=scale * look.margin_tail,
-        further_comparisons=comparisons * (run.sweep_size - 1),
-        tasks_available=run.tasks_available,
-    )
+    scale = LEVEL / sum(LEVELS)
+    return replace(standard, level=scale * look.level, margin_tail=scale * look.margin_tail)

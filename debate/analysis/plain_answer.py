@@ -121,9 +121,10 @@ def best_of(results: Sequence[Result], names: Sequence[str]) -> list[str]:
 
 def against_voting(results: Sequence[Result]) -> list[str]:
     """Counts the runs by how they fared against their own voting controls."""
-    leads = [result.comparisons[0] for result in results if result.comparisons and result.comparisons[0].primary]
+    leads = [result.against_voting for result in results if result.against_voting]
     outcomes: Counter[str] = Counter(lead.outcome if is_informative(lead) else "uninformative" for lead in leads)
     parts = [f"{count(outcomes[name], 'run')} {fared} voting" for name, fared in OUTCOMES.items() if outcomes[name]]
-    said = [f"In the tests against their own controls, {listed(parts)}."] if parts else []
+    stricter = f", corrected for {len(leads)} comparisons" if len(leads) > 1 else ""
+    said = [f"In the tests against their own controls{stricter}, {listed(parts)}."] if parts else []
     helped = sum(result.finding == "exchange_helped" for result in results)
     return [*said, f"The exchange helped in {count(helped, 'run')}."] if helped else said

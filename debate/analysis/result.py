@@ -129,8 +129,6 @@ class Result(Frozen):
     """Whatever weakens the conclusion, as sentences."""
     sentence: str | None = None
     """The conclusion with its caveats, ready to print. None without a comparison."""
-    sweep_size: int = 1
-    """The number of runs in its sweep, for which its comparisons are corrected."""
     over_seeds: dict[str, OverSeeds] = {}
     """With --repeats, each complete arm's spread."""
     look: Look | None
@@ -244,15 +242,9 @@ class Result(Frozen):
     def warnings_beyond_caveats(self) -> list[str]:
         return [warning for warning in self.warnings if warning not in self.caveats]
 
-    def remarking(self, caveats: Sequence[str]) -> "Result":
-        """Returns the result with more caveats, which are added to each of its sentences."""
-        return self.model_copy(
-            update={
-                "comparisons": [each.remarking(*caveats) for each in self.comparisons],
-                "caveats": [*self.caveats, *caveats],
-                "sentence": self.sentence and " ".join([self.sentence, *caveats]),
-            }
-        )
+    @property
+    def against_voting(self) -> Comparison | None:
+        return next((each for each in self.comparisons if each.primary), None)
 
     def after(self, counts: Counter[str], seconds: float, reason: str) -> "Result":
         """Returns the result with the calls and the time of the command that has just ended."""

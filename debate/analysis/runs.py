@@ -13,7 +13,7 @@ from arc import InputError
 from arc.difference import MARGIN
 from debate.analysis import caveats
 from debate.analysis.comparison import Comparison
-from debate.analysis.effects import ScoredRun, against_opening, between_runs, usual_metric
+from debate.analysis.effects import ScoredRun, between_runs, corrected_together, usual_metric
 from debate.analysis.frames import Row, run_row, task_rows, turn_rows
 from debate.analysis.labels import count, metric_title, names, once_each, percent_with_interval, spend, varying
 from debate.analysis.methods import Family, checked_sizes, families_of, template_names
@@ -22,7 +22,7 @@ from debate.analysis.rescoring import Rescoring, checked_metric
 from debate.analysis.result import Result, as_html
 from debate.analysis.score_table import total_spend
 from debate.analysis.scoring import score_name
-from debate.analysis.summaries import smaller_draws, summarise
+from debate.analysis.summaries import summarise
 from debate.analysis.transcript import Transcript, all_transcripts, transcripts
 from debate.settings.groups import DEFAULT_MARGIN, DEFAULT_METRIC
 from debate.store.activity import running_now
@@ -118,10 +118,10 @@ class Runs:
 
     def results(self, runs: Sequence[str] | None = None) -> list[Result]:
         """Returns the results of these runs, or of all. A damaged run is left out with a warning."""
-        results, everyone = [], self._store.runs()
-        for run in everyone if runs is None else map(self._store.run, runs):
+        results = []
+        for run in self._store.runs() if runs is None else map(self._store.run, runs):
             try:
-                results.append(summarise(self._store, run, self._rescoring, everyone))
+                results.append(summarise(self._store, run, self._rescoring))
             except Damaged as error:
                 self._store.leave_out(run.id, error)
         return results
@@ -173,9 +173,9 @@ class Runs:
 
         With `is_tested` they include those that apply only to a test of the scores.
         """
-        found, everyone = {}, self._store.runs()
+        found = {}
         for id, name in names.items():
-            scored = self._scored(id, everyone)
+            scored = self._scored(id)
             found[id] = [*caveats.lost_turns(name, scored.result.table.final()), *scored.caveats(name)]
             found[id] += caveats.stopped_early(scored.run, name)
             if is_tested:
@@ -206,27 +206,21 @@ class Runs:
         return iter(transcripts(self._store, scored, self._store.task(scored, task), self._rescoring))
 
     def effects(self, results: Sequence[Result], against: str | None = None) -> dict[str, Comparison]:
-        """Returns each run's paired difference from the run `against`, or else from its own control or first answers.
+        """Returns each run's paired difference from the run `against`, or else from its own voting control.
 
-        A run needs only its method's arm to be complete. Each difference is corrected for the run's sweep. Without
-        `against`, each is in its run's own metric, unless the store was opened with another.
+        A run needs only its method's arm to be complete. The differences are corrected for their number.
         """
-        everyone = self._store.runs()
-        ids = [result.run for result in results if result.method_is_complete and result.final]
         if against is None:
-            effects = {id: self._own_effect(id, everyone) for id in ids}
-            return {id: effect for id, effect in effects.items() if effect}
+            return {each.run: each.against_voting for each in self.corrected(results) if each.against_voting}
+        ids = [result.run for result in results if result.method_is_complete and result.final]
         base = self._store.run(against).id
         baseline, *others = self._comparable([base, *(id for id in ids if id != base)], include_incomplete=False)
         comparisons = between_runs([(other, baseline) for other in others], self.metric_of(results), MARGIN)
         return {other.run.id: each for other, each in zip(others, comparisons, strict=True)}
 
-    def _own_effect(self, id: str, everyone: Sequence[Run]) -> Comparison | None:
-        scored = self._scored(id, everyone)
-        result, metric = scored.result, self.metric_of([scored.result])
-        if scored.run.settings.controls and self._rescoring.metric not in (None, result.provenance.compared):
-            result = summarise(self._store, self._store.run(id), self._rescoring, everyone)
-        return result.comparisons[0] if result.comparisons else against_opening(scored, metric)
+    def corrected(self, results: Sequence[Result]) -> list[Result]:
+        """Returns the results with their comparisons with voting, and their findings, corrected for their number."""
+        return corrected_together(results)
 
     @overload
     def compare(
@@ -261,19 +255,18 @@ class Runs:
         other._rescoring = replace(self._rescoring, metric=None)
         return other
 
-    def _scored(self, id: str, everyone: Sequence[Run]) -> ScoredRun:
+    def _scored(self, id: str) -> ScoredRun:
         """Returns a run as it is compared. However many pairs it is in, it is scored once while nothing changes."""
         stored, rescoring = self._store.run(id), self._as_asked()._rescoring
         state = rescoring, self._store.version()
         if stored.id not in self._last_scored or self._last_scored[stored.id][0] != state:
-            result = summarise(self._store, stored, rescoring, everyone)
-            scored = ScoredRun(rescoring.of_run(stored), result, smaller_draws(self._store, stored, everyone))
+            result = summarise(self._store, stored, rescoring)
+            scored = ScoredRun(rescoring.of_run(stored), result)
             self._last_scored[stored.id] = state, scored
         return self._last_scored[stored.id][1]
 
     def _comparable(self, ids: Sequence[str], include_incomplete: bool) -> list[ScoredRun]:
-        everyone = self._store.runs()
-        scored = [self._scored(id, everyone) for id in ids]
+        scored = [self._scored(id) for id in ids]
         results = [each.result for each in scored]
         for result in results:
             if not result.method_is_complete and not include_incomplete:

@@ -2,10 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,6 @@ from pydantic_core import from_json, to_json
 
 from arc.files import expanded
 from arc.task import digest
-from debate.analysis.caveats import earlier_look, is_smaller_draw
 from debate.analysis.origin import Origin
 from debate.analysis.rescoring import AS_STORED, Rescoring
 from debate.analysis.result import Result
@@ -28,12 +25,9 @@ ROOT = Path(__file__).parents[2]
 SCORING_CODE = ("arc/*.py", "debate/**/*.py")
 
 
-def summarise(
-    store: Store, stored: Run, rescoring: Rescoring = AS_STORED, everyone: Sequence[Run] | None = None
-) -> Result:
-    """Returns a run's result. Whoever summarises many runs passes the store's runs as `everyone`, to read them once."""
-    result = with_earlier_looks(own_result(store, stored, rescoring), store, stored, everyone)
-    return result.made_in(Origin(store.folder.absolute(), stored.id))
+def summarise(store: Store, stored: Run, rescoring: Rescoring = AS_STORED) -> Result:
+    """Returns a run's result, which depends on no other run."""
+    return own_result(store, stored, rescoring).made_in(Origin(store.folder.absolute(), stored.id))
 
 
 def own_result(store: Store, stored: Run, rescoring: Rescoring = AS_STORED) -> Result:
@@ -42,18 +36,6 @@ def own_result(store: Store, stored: Run, rescoring: Rescoring = AS_STORED) -> R
         return kept
     result = result_of(Tally(store, run, rescoring).finished())
     return keep_result(store, run, result) if store.is_bundle and not is_rescored else result
-
-
-def with_earlier_looks(result: Result, store: Store, run: Run, everyone: Sequence[Run] | None = None) -> Result:
-    """Adds the caveat that depends on the store's other runs. It is never kept, so it cannot go stale."""
-    return result.remarking(earlier_look(run, smaller_draws(store, run, everyone)))
-
-
-def smaller_draws(store: Store, run: Run, everyone: Sequence[Run] | None = None) -> list[Run]:
-    """Returns the runs of the same experiment on a part of this run's tasks or repeats, which came before it."""
-    by_age = sorted(store.runs() if everyone is None else everyone, key=lambda each: each.created)
-    older = takewhile(lambda each: each.id != run.id, by_age)
-    return [each for each in older if is_smaller_draw(each, run.as_stored or run) and store.finished_cases(each)]
 
 
 def kept_result(store: Store, run: Run) -> Result | None:

@@ -20,7 +20,6 @@ from debate.store.records import DEBATE
 
 
 def result_of(tally: Tally) -> Result:
-    """Returns the result as far as it follows from this run alone. summaries.py adds what depends on other runs."""
     run, table, arms = tally.run, tally.table, tally.comparable_arms
     stages = table.stages(DEBATE)
     by_round = [standing(rows, [row.scores for row in rows]) for rows in stages]
@@ -65,7 +64,6 @@ def result_of(tally: Tally) -> Result:
         debate_curve=expected if curves else [],
         pool=run.pool,
         **conclusion._asdict(),
-        sweep_size=run.sweep_size,
         over_seeds=over_seeds(table, run, arms),
         look=final_look(run) if run.settings.sequential and tally.complete else None,
         breakdown=breakdown(table, run, arms),

@@ -10,6 +10,7 @@ from pathlib import Path
 from rich.console import RenderableType
 
 from arc.terminal import say
+from debate.analysis.effects import corrected_together
 from debate.analysis.labels import (
     WORDINGS,
     count,
@@ -85,6 +86,7 @@ def probe_of(result: Result) -> list[str]:
 
 def print_ending_of_sweep(results: Sequence[Result], options: Options) -> None:
     """Prints the end of a sweep, with one row for each run. What several runs have to say is said once."""
+    results = corrected_together(results)
     for warning in once_each([(result.run, result.warnings_beyond_remarks) for result in results]):
         say(warning)
     shared, titles = split_titles(results)

@@ -1,6 +1,5 @@
 """Writes the sentences of a table's caption. They are for a reader of the paper, so they name no flag."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -94,7 +93,7 @@ def of_differences(rows: Sequence[Row], columns: Collection[str], metric: str) -
     if not compared or {"difference", "p"}.isdisjoint(columns):
         return []
     rivals = list(dict.fromkeys(in_prose(row["against"]) for row in compared))
-    rival = re.sub("^its ", "each run's ", rivals[0]) if len(rivals) == 1 else "each row's baseline"
+    rival = rivals[0] if len(rivals) == 1 else "each row's baseline"
     tested = {row.get("compared", score_name(metric)) for row in compared}
     whose = "of the agents' mean " if tested == {score_name(metric)} and metric.startswith("agents.") else ""
     sentences = [f"Differences are in points {whose}against {rival}, paired by task."]
@@ -111,6 +110,4 @@ def of_differences(rows: Sequence[Row], columns: Collection[str], metric: str) -
         )
     elif list(levels) != ["95%"]:
         sentences.append(f"Their intervals are at {' to '.join(levels)}.")
-    elif len(compared) > 1:
-        sentences.append("The p-values are not corrected for the number of rows.")
     return sentences

@@ -1,6 +1,5 @@
-"""Records two facts about a run that its settings lack: the sweep that it is part of, and the size of its task set."""
+"""Records the size of the set from which a run took its tasks, which its settings lack."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from arc.fresh.names import levels_of
@@ -9,20 +8,12 @@ from debate.running.sweep_setup import with_tasks
 from debate.store.store import Store
 
 
-def note_circumstances(setups: Sequence[Setup], scorings: Sequence[Setup], store: Store) -> None:
-    """Adds its sweep and the size of its task set to each run, which keeps them when it is later run or read alone.
-
-    `scorings` has each of the command's runs once for each way in which it is scored.
-    """
-    together = Counter(setup.run.id for setup in scorings)
+def note_sizes_of_sets(setups: Sequence[Setup], store: Store) -> None:
+    """Adds the size of its task set to each run, which keeps it when it is later run on a list of the same tasks."""
     for setup, available in zip(setups, sizes_of_sets(setups), strict=True):
         stored = store.find_run(setup.run.id) or setup.run
-        sweep = Counter(stored.sweep) | together
-        known = {
-            "sweep": dict(sweep) if sweep.total() > 1 else {},
-            "tasks_available": available and max(available, stored.tasks_available or 0),
-        }
-        setup.run = setup.run.model_copy(update=known)
+        most = available and max(available, stored.tasks_available or 0)
+        setup.run = setup.run.model_copy(update={"tasks_available": most})
 
 
 def sizes_of_sets(setups: Sequence[Setup]) -> list[int | None]:

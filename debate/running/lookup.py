@@ -6,7 +6,6 @@ from typing import Any
 
 from arc import InputError
 from arc.selection import DEFAULT_RULE
-from debate.analysis.caveats import is_a_look_at
 from debate.answers.execution import Programs
 from debate.running.outline import MAY_BE_UNREAD, course_of
 from debate.running.replay import reproduces
@@ -96,22 +95,14 @@ class Lookup:
 
     def start_a_run(self, setup: Setup, candidates: Sequence[Run]) -> None:
         spec = setup.asked.spec
-        new = {"id": self.store.new_id(spec, self.players), "first_compared": self.first_metric(setup.asked)}
-        setup.take_up(setup.asked.with_spec(rendered=[]).model_copy(update=new | {"matched_prices": {}}))
+        new = {"id": self.store.new_id(spec, self.players), "matched_prices": {}}
+        setup.take_up(setup.asked.with_spec(rendered=[]).model_copy(update=new))
         stale = [run.id for run in candidates if run.spec.as_given == spec.as_given and run.id not in self.players]
         if stale:
             log.warning(
                 f"This experiment now asks for other turns than in run {stale[-1]}, so it is the new run "
                 f"{setup.run.id}, which reuses every unchanged call."
             )
-
-    def first_metric(self, new: Run) -> str | None:
-        """Returns the metric by which the same method was first compared on these tasks, if that is another one."""
-        for other in sorted(self.stored, key=lambda run: run.created):
-            is_a_look = other.spec.tasks_hash == new.spec.tasks_hash and is_a_look_at(other, new)
-            if is_a_look and self.store.finished_cases(other):
-                return earlier_metric(other, new)
-        return None
 
 
 def are_alike(one: Setup, other: Setup) -> bool:
@@ -122,7 +113,8 @@ def continued(setup: Setup, stored: Run) -> Run:
     """Returns a stored run as this command continues it. Without --skip-failed, skipped tasks are tried again."""
     asked, options = setup.asked, setup.roster.options
     kept: dict[str, Any] = {name: getattr(stored, name) for name in LASTING}
-    kept["first_compared"] = earlier_metric(stored, asked)
+    first = stored.first_compared or stored.compared
+    kept["first_compared"] = None if first == asked.compared else first
     kept["split"] = asked.split or stored.split
     kept["name"] = asked.name or stored.name
     kept["skipped"] = stored.skipped if options.offline or options.skip_failed else []
@@ -135,12 +127,6 @@ def continued(setup: Setup, stored: Run) -> Run:
     as_if |= {name: value for name, value in asked.spec.as_if.items() if name not in unread}
     run = asked.with_spec(settings=asked.settings.model_copy(update=unread), as_if=as_if, **lasting)
     return run.model_copy(update=kept)
-
-
-def earlier_metric(earlier: Run, new: Run) -> str | None:
-    """Returns the metric by which the earlier run was first compared, or None if the new run asks for the same."""
-    first = earlier.first_compared or earlier.compared
-    return None if first == new.compared else first
 
 
 def is_a_relative(other: Spec, run: Run) -> bool:

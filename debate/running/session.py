@@ -16,14 +16,14 @@ from debate.analysis.labels import count, dollars
 from debate.analysis.origin import Origin
 from debate.analysis.rescoring import Rescoring
 from debate.analysis.result import Result
-from debate.analysis.summaries import keep_result, own_result, with_earlier_looks
+from debate.analysis.summaries import keep_result, own_result
 from debate.answers.execution import Executor
 from debate.calls.caller import Caller
 from debate.models.chat import Misconfigured, Stop
 from debate.models.configured import ConfiguredModel
 from debate.models.human import Human
 from debate.models.roster import Roster
-from debate.running.circumstances import note_circumstances
+from debate.running.circumstances import note_sizes_of_sets
 from debate.running.dry_run import plan
 from debate.running.estimate import Planned
 from debate.running.lookup import Lookup, is_a_relative, under_other_templates
@@ -112,7 +112,7 @@ class Session:
 
     async def play(self, watcher: Watcher) -> Recorder:
         """Stores the runs, and plays those that have work left. Returns the recorder that took their cases."""
-        note_circumstances(self.asked, self.scorings(), self.store)
+        note_sizes_of_sets(self.asked, self.store)
         for setup in self.setups:
             self.put_run(setup)
         to_play = [setup for setup in self.setups if not has_nothing_to_do(setup, self.store)]
@@ -199,7 +199,7 @@ class Session:
     def result(self, setup: Setup, recorder: Recorder) -> Result:
         """Returns a run's result under the scoring that this setup asks for."""
         stored = self.store.run(setup.run.id)
-        asked = {name: getattr(setup.run, name) for name in ("metric", "first_compared", "sweep")}
+        asked = {name: getattr(setup.run, name) for name in ("metric", "first_compared")}
         run = stored.model_copy(update=setup.run.scoring | asked)
         if self.options.offline and setup.run.prices and setup.run.prices != stored.prices:
             result = own_result(self.store, run, Rescoring(prices=setup.run.prices))
@@ -207,7 +207,6 @@ class Session:
             result = recorder.result(run)
             if run == stored:
                 keep_result(self.store, run, result)
-        result = with_earlier_looks(result, self.store, run)
         return result.made_in(Origin(expanded(self.options.out).absolute(), run.id, setup.experiment))
 
     async def missing_calls(self) -> str:

@@ -22,7 +22,7 @@ from debate.store.store import CallRow, Store
 MAY_LEAVE = {
     "run": """
         id name spec helper_identities source split compared first_compared version created sandbox_layers prices
-        source_texts trained_on cases metric pool margin settled_after skipped sweep tasks_available matched_prices
+        source_texts trained_on cases metric pool margin settled_after skipped tasks_available matched_prices
         notes refusal
     """.split(),
     "spec": """

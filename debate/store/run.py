@@ -75,8 +75,6 @@ class Run(Circumstances):
     """The number of tasks after which a sequential run ended."""
     skipped: list[str] = []
     """The tasks that --skip-failed left out."""
-    sweep: dict[str, int] = {}
-    """Maps each run that shared a sweep with this one, including this one, to how many ways it was scored there."""
     tasks_available: int | None = None
     """The size of the set from which the run's tasks were drawn, if that is known."""
     matched_prices: dict[str, tuple[float, float] | None] = {}
@@ -109,10 +107,6 @@ class Run(Circumstances):
             templates_hash=digest(own),
             has_own_templates=bool(own),
         )
-
-    @property
-    def sweep_size(self) -> int:
-        return max(1, sum(self.sweep.values()))
 
     @property
     def taken(self) -> list[str]:

@@ -20,7 +20,7 @@ SIZES_OF_SETS = {
 }
 KEPT = """
     id name helper_identities source split compared first_compared version created sandbox_layers prices access
-    source_texts trained_on cases metric pool margin settled_after skipped sweep tasks_available matched_prices
+    source_texts trained_on cases metric pool margin settled_after skipped tasks_available matched_prices
 """.split()
 # They now name the target of their conflict, which SQLite 3.34 needs.
 TRIGGERS = {

@@ -103,7 +103,8 @@ def test_the_dynamics_show_the_tables_score_and_the_differences_name_the_halves(
     lab.write_tasks(6)
     script = itertools.cycle([right, echo])
     dev, test = (
-        lab.run(lambda asked: next(script)(asked), {"concurrency": 1}, split=half, n_data=1) for half in ("dev", "test")
+        lab.run(lambda asked: next(script)(asked), {"concurrency": 1}, split=half, n_data=1, control="voting")
+        for half in ("dev", "test")
     )
     lab.plots()
     assert dev.dynamics[0].verdict_right in (0, 1) and rows(lab, f"dynamics_{dev.run}")[0]["verdict_right"] == "0.5"

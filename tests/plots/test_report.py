@@ -22,6 +22,7 @@ from debate.settings.catalogue import LIBRARY
 from plots.overview import Choices, Overview, difference_cell
 from plots.report import write_report
 from plots.run_page import conclusion_of
+from plots.wording import finding_of
 
 pytestmark = pytest.mark.slow
 MARKUP = "</script><script>window.broken = 1</script><img src=x onerror='window.broken = 1'><!--"
@@ -641,8 +642,9 @@ def test_each_finding_has_its_own_words_and_the_whole_sentence(lab, opened):
     ]
     assert {result.finding for result in results} == set(get_args(Finding))
     page = opened()
+    shown = {finding_of(each).title for each in debate.load(lab.out).corrected(results)}
     assert set(page.locator(".remarks").first.locator("strong + strong").all_text_contents()) == {
-        f"{words}. " for words in scripts
+        f"{words}. " for words in shown
     }
     for words, result in zip(scripts, results, strict=True):
         page.evaluate("run => location.hash = `#/run/${run}`", result.run)

@@ -1,8 +1,5 @@
 """A run's finding, and the caveats that its sentence carries."""
 
-import random
-from statistics import fmean
-
 import pytest
 from helpers import MODEL, echo, given, right
 from scripted_server import Raw
@@ -34,11 +31,11 @@ def completion(content, ending="stop", **message):
     return Raw(200, {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 10}})
 
 
-def concluded(scores, sweep=1, lost=(), control=("voting", "alone")):
+def concluded(scores, lost=(), control=("voting", "alone")):
     """`scores` has each arm's scores by task, and the arms in `lost` have lost all their later turns."""
     settings = Settings.of(debate.Experiment(model=MODEL, control=control))
     tasks = {str(task): "" for task in range(len(scores["debate"]))}
-    run = Run.model_construct(spec=Spec(settings=settings, tasks=tasks, identities={}), sweep={"": sweep})
+    run = Run.model_construct(spec=Spec(settings=settings, tasks=tasks, identities={}))
     rows = []
     for arm, by_task in scores.items():
         counts = {"turns": 4, "later": 2, "read_a_peer": 2} | ({"lost": 2, "later_lost": 2} if arm in lost else {})
@@ -113,39 +110,18 @@ def test_reading_only_a_planted_text_is_no_exchange(lab):
     assert result.finding == "beats_voting" and "No agent read another agent's turn" in result.sentence
 
 
-@pytest.mark.parametrize("shares_voting", [False, True])
-def test_a_sweep_of_six_without_an_effect_has_a_finding_in_at_most_one_of_twenty(shares_voting):
-    rng = random.Random(0)
-
-    def sweep():
-        chances = [rng.uniform(0.3, 0.7) for _ in range(150)]
-        draws = [[float(rng.random() < chance) for chance in chances] for _ in range(12)]
-        arms = [{"debate": draws[run], "voting": draws[6 if shares_voting else 6 + run]} for run in range(6)]
-        return [concluded(each, sweep=6, control=["voting"]) for each in arms if is_lopsided(each)]
-
-    def is_lopsided(arms):
-        """The others are too even for p < 0.05, and are not tested only to save time."""
-        gaps = [ours - theirs for ours, theirs in zip(*arms.values(), strict=True)]
-        return sum(gaps) ** 2 > 3 * sum(map(abs, gaps))
-
-    sweeps = [sweep() for _ in range(1000)]
-    assert fmean(any(each.finding in ("beats_voting", "loses_to_voting") for each in runs) for runs in sweeps) <= 0.05
-    assert fmean(any(each.comparisons[0].p_value < 0.05 for each in runs) for runs in sweeps) > 0.12
-    assert concluded({"debate": solving(60), "voting": solving(30)}, sweep=6).finding == "beats_voting"
-
-
-def test_a_run_of_a_sweep_keeps_its_correction_wherever_it_is_read(lab):
+def test_a_sweep_changes_no_run_and_is_corrected_where_its_runs_are_shown_together(lab):
     lab.write_tasks(7)
-    lab.server.script = persuaded
-    swept = lab.debate("sweep --direct --control voting --seed 0,1,2,3 --json").json
-    runs, first = debate.load(lab.out), swept[0]["run"]
-    again = lab.run(control=["voting"])
-    assert again.run == first and swept[0]["comparisons"][0]["p_adjusted"] == 4 / 2**6
-    for each in (again.comparisons[0], runs[first].comparisons[0], runs.effects([runs[first]])[first]):
-        assert (each.p_value, each.p_adjusted, each.outcome) == (1 / 2**6, 4 / 2**6, "inconclusive")
-        assert "one of 4 in a sweep" in each.sentence
-    assert runs.compare(first, swept[1]["run"]).corrected_for == 3
-    assert lab.run(control=["voting"], seed=4).finding == "beats_voting"
+    first = lab.run(persuaded, control=["voting"])
+    ending = lab.debate("sweep --direct --control voting --seed 0,1,2,3").words
+    assert ending.count("cannot tell") == 4 and "corrected for 4 comparisons" in ending
+    runs = debate.load(lab.out)
+    assert runs[first.run].comparisons == first.comparisons and runs[first.run].finding == "beats_voting"
+    for rows, finding in ((1, "beats_voting"), (3, "beats_voting"), (4, "inconclusive")):
+        shown = runs.results()[:rows]
+        assert {each.finding for each in runs.corrected(shown)} == {finding}
+        assert {each.p_adjusted for each in runs.effects(shown).values()} == {rows / 2**6}
+    assert runs.compare(first.run, runs.results()[-1].run).corrected_for == 1
 
 
 def test_the_sentence_names_the_method_and_gives_the_placebo_its_own_part(lab):
@@ -177,16 +153,12 @@ def test_unreadable_runs_are_uninformative_in_compare_too(lab):
     assert compared["outcome"] == "uninformative" and "within 40 points" not in compared["sentence"]
 
 
-def test_an_earlier_look_is_said_for_as_long_as_the_store_has_it(lab):
+def test_a_pilot_leaves_the_full_runs_result_as_it_would_have_been(lab):
     lab.write_tasks(6)
-    pilot = lab.run(unmoved, controls=True, n_data=3, name="pilot")
-    other = lab.run(controls=True, n_data=2, agents=3)
-    full = lab.run(controls=True)
-    assert "Run pilot had already tried the same experiment as this run, with 3 of these tasks" in full.caveats[-1]
-    assert debate.load(lab.out)[full.run].sentence == full.sentence and full.caveats[-1] in full.comparisons[0].sentence
-    assert "already tried" not in debate.load(lab.out)[pilot.run].sentence + other.sentence
-    assert lab.command("rm pilot").status == 0
-    assert "already tried" not in debate.load(lab.out)[full.run].sentence
+    without = lab.run(unmoved, {"out": lab.folder / "other"}, controls=True, metric="soft")
+    lab.run(controls=True, n_data=3)
+    lab.run(control=["voting"])
+    assert lab.run(controls=True, metric="soft").sentence == without.sentence
 
 
 def test_another_metric_is_said_after_a_rerun_and_after_rescoring(lab):
@@ -196,14 +168,6 @@ def test_another_metric_is_said_after_a_rerun_and_after_rescoring(lab):
     assert said in lab.run(options={"offline": True}, controls=True, metric="overlap").sentence
     assert said in lab.run(controls=True, metric="soft").sentence and said in debate.load(lab.out)[first.run].sentence
     assert said not in debate.load(lab.out, metric="exact")[first.run].sentence
-
-
-def test_the_first_metric_holds_under_other_controls(lab):
-    lab.run(unmoved, control=["voting"])
-    second = lab.run(controls=True, metric="soft")
-    assert "first chosen for this run was exact" in second.sentence
-    assert "first chosen" not in debate.load(lab.out, metric="exact")[second.run].sentence
-    assert "first chosen" not in lab.run(controls=True, metric="soft", seed=1).sentence
 
 
 def test_the_list_of_runs_marks_the_uninformative(lab):

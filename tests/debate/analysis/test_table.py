@@ -84,7 +84,6 @@ def test_helpers_prose_and_returned_answers_are_counted_rightly(lab):
     assert prose["correct"].isna().all() and set(prose["helper"]) == {"critic"} and prose["labels"].iloc[0] == ["Draft"]
     assert turns[turns["returned"]]["correct"].mean() == odd / 8 and turns["wave"].max() == 3
     assert tasks.groupby("ended").size().to_dict() == {"it was checked": odd, "it was even": 8 - odd}
-    assert runs.effects([result])[result.run].difference == odd / 8
 
 
 def test_a_task_that_ended_early_keeps_its_returned_answer(lab):
@@ -98,7 +97,6 @@ def test_a_task_that_ended_early_keeps_its_returned_answer(lab):
         lambda asked: (right if "Seat 2." in asked.texts[-1] else echo)(asked), protocol=minority, agents=3
     )
     assert [each.scores["verdict"]["exact"] for each in result.by_round] == [odd / 8, 1]
-    assert debate.load(lab.out).effects([result])[result.run].difference == 1  # a vote on the opening is always wrong
 
 
 def test_a_round_of_prose_has_no_score_and_helpers_stand_in_where_no_agent_answered(lab):
@@ -116,10 +114,14 @@ def test_a_fresh_agent_that_copies_what_it_read_has_adopted_it(lab):
     assert [each.adopted for each in result.dynamics] == [0, 2, 1]
 
 
-def test_a_run_with_a_judge_is_set_against_a_vote_on_its_opening(lab):
-    result = lab.run(lambda asked: right(asked) if asked.round > 1 else echo(asked), verdict="judge")
-    effect = debate.load(lab.out).effects([result])[result.run]
-    assert (effect.metric, effect.difference, effect.second.name) == ("verdict.exact", 1, "a vote on its opening round")
+def test_a_run_has_a_difference_only_from_a_baseline_of_equal_cost(lab):
+    def script(asked):
+        return right(asked) if asked.round > 1 else echo(asked)
+
+    plain, alone, voting = (lab.run(script, control=control) for control in ([], ["alone"], ["voting"]))
+    effects = debate.load(lab.out).effects([plain, alone, voting])
+    assert {run: effect.difference for run, effect in effects.items()} == {voting.run: 1}
+    assert "Difference" not in lab.command("table", plain.run, alone.run).out
 
 
 def test_repeats_give_the_spread_over_seeds(lab):

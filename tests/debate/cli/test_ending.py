@@ -76,6 +76,7 @@ def test_caveats_that_do_not_fit_are_counted_and_each_is_still_said_once(lab, mo
 
     lab.server.script = script
     line = f"{CONTROLS} --repeats 2 --sequential --skip-failed --retries 0 --plant-wrong-peer"
+    monkeypatch.setattr("debate.cli.ending.MAX_LINES", 17)
     for more in ("", f"--metric soft --name {'long' * 12}"):
         done = ending_at(lab, monkeypatch, 80, f"{line} {more}")
         result = lab.debate(f"{line} {more} --json").json
@@ -143,7 +144,7 @@ def test_a_sweep_ends_with_its_best_run_and_says_what_its_runs_share_once(lab, m
     lab.server.script = persuaded
     done = ending_at(lab, monkeypatch, 80, "sweep --direct --control voting --rounds 1,2")
     assert "(2 agents × 2 rounds) has the highest score, 100.0% (67.6 to 100.0)." in done.words
-    assert "1 run scored higher than voting" in done.words and done.words.count("one of 2 in a sweep") == 1
+    assert "1 run scored higher than voting" in done.words and "corrected for 2 comparisons" in done.words
     assert done.err.count("identical") == 1
 
 

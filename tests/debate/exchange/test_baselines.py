@@ -23,7 +23,6 @@ def test_samples_under_a_users_verdict_do_not_pass_for_a_vote(lab):
     runs, said = debate.load(lab.out), "were ranked by the verdict rarest"
     for each in (runs.compare(method.run, vote.run), runs.compare(vote.run, method.run)):
         assert f"samples of {vote.run} {said}" in each.sentence and each.sentence.count(said) == 1
-    assert f"its opening round {said}" in runs.effects([method])[method.run].sentence
     assert said not in debate.load(lab.out, verdict="vote").compare(method.run, vote.run).sentence
     assert "chosen by the verdict rarest" in lab.command("table").out
 

@@ -126,30 +126,32 @@ def study(request, lab):
 
 def test_from_the_study_to_frames_table_pdf_bundle_and_an_offline_rerun(lab, study):
     lab.command("import", study[0], "--data", study[1])
-    runs, drawn = debate.load(lab.out), lab.plots("--metric verdict.overlap")
+    runs = debate.load(lab.out)
+    against = f"--against {runs.results()[0].run}"
+    drawn = lab.plots(f"--metric verdict.overlap {against}")
     frame, tasks = runs.table().set_index("run"), runs.tasks()
     assert len(frame) > 1 and drawn.status == 0
     assert tasks.groupby("run")["agents.overlap"].mean().to_dict() == pytest.approx(frame["score"].to_dict())
-    table = {row["run"]: row for row in table_rows(lab)}
+    table = {row["run"]: row for row in table_rows(lab, against)}
     assert {run: float(row["agents"]) for run, row in table.items()} == pytest.approx(frame["score"].to_dict())
     with (lab.out / "plots/differences.csv").open(encoding="utf-8-sig") as file:
         plotted = list(csv.DictReader(file))
     assert plotted and all(row["difference"] == table[row["run"]]["difference"] for row in plotted)
-    assert "gain over its opening round" in PdfReader(lab.out / "plots/differences.pdf").pages[0].extract_text()
+    assert "gain over" in PdfReader(lab.out / "plots/differences.pdf").pages[0].extract_text()
 
     result = runs[plotted[0]["run"]]
     lab.command("export --format bundle --to paper.bundle", result.run)
     shutil.rmtree(lab.out)
     again = debate.run(debate.load("paper.bundle")[result.run].experiment, out="paper.bundle", offline=True)
     assert again.model_dump(include=set(FIGURES)) == result.model_dump(include=set(FIGURES))
-    assert table_rows(lab, "--out paper.bundle")[0]["difference_low"] == table[result.run]["difference_low"]
+    assert table_rows(lab, "--out paper.bundle")[0]["verdict_low"] == table[result.run]["verdict_low"]
 
 
 def test_a_difference_keeps_its_runs_metric_beside_other_rows(lab):
     lab.run(improving, control="voting", name="plain")
     lab.run(echo, control="voting", name="soft", metric="soft", data="fresh/4", n_data=2)
     [alone], [plain, beside] = table_rows(lab, "soft"), table_rows(lab)
-    own = ("compared", "difference", "difference_low", "p_value", "caveats")
+    own = ("compared", "difference", "p_uncorrected", "caveats")
     assert [alone[name] for name in own] == [beside[name] for name in own]
     assert [(row["compared"], row["set"]) for row in (plain, beside)] == [
         ("verdict.exact", "tasks.json"),

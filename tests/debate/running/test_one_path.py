@@ -44,7 +44,7 @@ def test_a_setting_that_is_never_read_makes_no_further_run_or_test(lab, protocol
     assert len(lab.debate(line, "--dry-run").json) == 1
     [result] = lab.debate(line).json
     sent, last = len(lab.server.asked), [word.rpartition(",")[2] for word in line.split()[1:]]
-    assert result["complete"] and result["sweep_size"] == 1
+    assert result["complete"]
     assert lab.debate(" ".join(last)).json["run"] == result["run"] and len(lab.server.asked) == sent
     assert len(debate.load(lab.out)) == 1
 

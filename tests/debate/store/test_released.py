@@ -43,20 +43,21 @@ def released(request, lab, monkeypatch):
 
 # The released test was unfair and its interval could contradict it. The scores that it compared stay.
 CORRECTED = {"interval", "p_value", "p_adjusted", "conclusive", "tasks_needed", "sentence"}
-GONE = {"matching", "first_format", "first_pool", "template_hashes"}
+GONE = {"matching", "first_format", "first_pool", "template_hashes", "sweep_size"}
 # The released graph took this for a part of the rule.
 STATED_CONFIDENCE = re.compile(r" Confidence: [0-9.]+")
 
 
-def corrected_in(result):
+def corrected_in(result, before):
     """Returns the places in a run's result that were wrong in the released versions."""
     places = (".templates_hash", ".has_own_templates")
     if result["settings"]["protocol"] != "debate":  # it was called "Debate", and its fresh agents never adopted
         places += (".first.name", ".adopted")
     if "biased" in (result["sentence"] or ""):  # the advice is reworded, and the groups go by the method's own opening
         places += (".caveats", ".sentence", ".breakdown")
-    if result["sweep_size"] > 1:  # running its sweep again has told it that it is one of several
-        places += (".comparisons[].confidence", ".comparisons[].detectable")
+    if before.get("sweep_size", 1) > 1:  # it was corrected for the other runs of its sweep
+        places += (".comparisons[].confidence", ".comparisons[].detectable", ".corrected_for", ".claim", ".caveats")
+        places += (".tasks_for_no_difference", ".tasks_needed_range")
     return places
 
 
@@ -66,7 +67,7 @@ def differences(before, now, place="", corrected=()):
         return []
     if isinstance(before, dict) and isinstance(now, dict):
         keys = before.keys() - GONE - (CORRECTED if "sentence" in before else set())
-        corrected = corrected_in(now) if "sweep_size" in now else corrected
+        corrected = corrected_in(now, before) if "tasks_hash" in now and "final" in now else corrected
         pairs = [(before[key], now.get(key, ...), f"{place}.{key}") for key in keys]
         return [found for pair in pairs for found in differences(*pair, corrected)]
     if place.endswith(".warnings"):  # a warning states its fact first, and the advice after it may be reworded

@@ -219,6 +219,6 @@ def test_a_sweep_over_rounds_has_one_run_of_a_method_that_ignores_them(lab):
     done = lab.debate(f"{line} --name study")
     protocols = [each["settings"]["protocol"] for each in done.json]
     assert sorted(protocols) == ["aggregate", "aggregate", "debate", "debate", "mixture", "mixture", "vote"]
-    assert {each["sweep_size"] for each in done.json} == {7} and "the same" not in done.err
+    assert "the same" not in done.err
     assert all(each["name"].startswith("study:") and "protocol=" in each["name"] for each in done.json)
     assert "2 of these experiments are the same" in lab.debate("sweep --direct --protocol vote --rounds 1,1,2").err
