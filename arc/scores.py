@@ -54,6 +54,3 @@ def covered(one: Grid, other: Grid) -> int:
 
 def cells(grid: Grid) -> int:
     return sum(map(len, grid))
-
-
-GRID_SCORES = {"exact": exact, "soft": soft, "overlap": overlap}

@@ -13,6 +13,7 @@ import click
 import debate
 from arc import InputError
 from arc.files import expanded
+from arc.metrics import CHOICES, METRICS, score_name
 from arc.terminal import (
     CONTEXT,
     PATH,
@@ -24,9 +25,6 @@ from arc.terminal import (
     verdict_option,
     version_option,
 )
-
-GRID_METRICS = ["exact", "soft", "overlap", "progress"]
-METRICS = [*GRID_METRICS, *(f"{who}.{metric}" for who in ("verdict", "agents") for metric in GRID_METRICS), "pass@2"]
 
 
 @click.command(context_settings=CONTEXT)
@@ -46,9 +44,9 @@ METRICS = [*GRID_METRICS, *(f"{who}.{metric}" for who in ("verdict", "agents") f
 @click.option("--lines", metavar="SETTING", help="With --x, a line for each value of this setting.")
 @click.option(
     "--metric",
-    type=click.Choice(METRICS),
+    type=click.Choice([*CHOICES, *(f"verdict.{name}" for name in METRICS)]),
     metavar="METRIC",
-    help=f"{', '.join(GRID_METRICS)} or pass@2 scores the final answers; agents.soft and the like score the agents' "
+    help=f"{', '.join(METRICS)} scores the final answers; agents.soft and the like score the agents' "
     "own. Default: the runs' headline score.",
 )
 @price_option
@@ -84,6 +82,7 @@ def draw(report: str | None, out: Path, to: Path | None, ids: tuple[str, ...], *
         wanted = ids or [id for id, settings in runs.settings().items() if passes_filters(settings, flags)]
         results = [result for result in runs.results(wanted) if passes_filters(result.settings, flags)]
         results = [result for result in results if flags["split"] in (None, result.provenance.split)]
+        results = runs.in_one_metric(results) if flags["against"] else results
         shows_verdict = not (metric and metric.startswith("agents."))
         caveats = runs.caveats({result.run: "this run" for result in results})
         templates = runs.templates(results)
@@ -93,7 +92,7 @@ def draw(report: str | None, out: Path, to: Path | None, ids: tuple[str, ...], *
             raise InputError(f"{out} holds no run to draw that passes these filters")
 
         held = flags["agents"], flags["rounds"]
-        shown = selection.shown_metric(runs, [point.result for point in drawn] or results, metric)
+        shown = score_name(runs.metric_of([point.result for point in drawn] or results))
         sizes = [name.strip().replace("-", "_") for name in (flags["size"] or "agents,rounds").split(",")]
         styles = Styles(runs.settings(), sizes)
         together = drawn if metric else [selection.noting_other_headline(point, shown) for point in drawn]
@@ -111,7 +110,7 @@ def draw(report: str | None, out: Path, to: Path | None, ids: tuple[str, ...], *
 
         folder = expanded(to) if to else runs.folder.parent if runs.folder.is_file() else runs.folder
         if report:
-            choices = Choices(flags["metric"], flags["size"], flags["against"])
+            choices = Choices(flags["size"], flags["against"])
             written = write_report(runs, results, effects, choices, charts, folder)
             print(printable(str(written)))
             if flags["opens"] and not webbrowser.open(written.resolve().as_uri()):

@@ -15,6 +15,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from arc.metrics import metric_named
 from arc.outputs import drafts
 from arc.spreadsheets import CSV_ENCODING, csv_lines
 from arc.terminal import printable
@@ -196,7 +197,7 @@ def as_percentages(*axes: Axis) -> None:
 def set_score_axis(axes: Axes, metric: str) -> None:
     """Makes the vertical axis one of scores. It starts at 0 unless the score can be negative."""
     axes.set_ylabel(f"{score_label(metric)}, 95% interval")
-    axes.set_ylim(None if "progress" in metric else 0, min(1, axes.get_ylim()[1]))
+    axes.set_ylim(None if metric_named(metric).lowest else 0, min(1, axes.get_ylim()[1]))
     as_percentages(axes.yaxis)
 
 

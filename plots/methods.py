@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from arc.metrics import metric_named
 from arc.task import digest
 from arc.terminal import say
 from debate import Result, Runs, labels
@@ -181,7 +182,7 @@ def draw(
     entries = list_entries(methods)
     heights = [2.3, 0.75 + ROW_INCHES * sum(lines for _, _, lines in entries)]
     figure, [plane, listing] = canvas(title_of(points, len(methods)), panels=2, heights=heights)
-    limits = score_limits(dots, lowest=-1 if "progress" in metric else 0)
+    limits = score_limits(dots, metric_named(metric).lowest)
     costs = [dot.cost for dot in dots if dot.cost]
     for method in methods:
         draw_method(plane, method)

@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 
 from arc.difference import LEVEL, holm
 from arc.fresh.names import levels_of
+from arc.metrics import bare_name
 from debate import Comparison, Result, Runs, labels
 from plots.chart import grouped, score_label
 from plots.pairs import Pairs, compare_runs, pair_view
 from plots.wording import (
     METHOD,
     Finding,
-    both_scores,
     finding_of,
-    is_in_headline_metric,
     said_once,
     sets_of,
     signed,
@@ -39,7 +38,6 @@ MOST_LISTED = 3
 class Choices(NamedTuple):
     """The flags of the command that bear on the overview."""
 
-    metric: str | None = None
     sizes: str | None = None
     against: str | None = None
 
@@ -55,7 +53,7 @@ class Overview:
         self.titles = dict(zip((result.run for result in results), labels.names(results), strict=True))
         members = defaultdict(list)
         for result in runs.corrected(results):
-            members[result.tasks_hash, result.metric].append(result)
+            members[result.tasks_hash, result.score_name].append(result)
         self.groups = [Group(self, each) for each in sorted(members.values(), key=weight_of_evidence, reverse=True)]
         self.results = [result for group in self.groups for result in group.results]
         self.letters = dict(zip((result.run for result in self.results), letters(), strict=False))
@@ -87,7 +85,7 @@ class Overview:
         for group in self.groups:
             runs_by_finding = defaultdict(list)
             for result in group.results:
-                if finding := finding_with_metric(result):
+                if finding := finding_of(result):
                     runs_by_finding[finding].append(result)
             yield [
                 finding._asdict()
@@ -121,7 +119,7 @@ class Group:
     """Runs on the same tasks and in the same metric. `ranking` holds those that have a score, the highest first."""
 
     def __init__(self, overview: Overview, results: Sequence[Result]) -> None:
-        self.overview, self.metric = overview, results[0].metric
+        self.overview, self.metric = overview, results[0].score_name
         finals = [result.final for result in results if result.headline and result.final and result.final.tokens]
         self.in_dollars = bool(finals) and all(final.cost_usd for final in finals)
         scored = [result for result in results if result.headline]
@@ -199,19 +197,11 @@ class Group:
             "lead": self.lead(),
             "details": " ".join(self.details()),
             "score_title": labels.metric_title(self.metric),
-            "extra_title": self.extra_metric and labels.metric_title(".".join(self.extra_metric)),
             "cost_title": "dollars a task" if self.in_dollars else "tokens a task",
             "copy": {"score": self.copy_score, "text": labels.percent(self.copy_score)},
             "methods": [method.name for method in methods],
-            "other_metrics": {column: self.other_metrics(rows, column) for column in ("difference", "against")},
             "rows": rows,
         }
-
-    def other_metrics(self, rows: Sequence[dict[str, Any]], column: str) -> str:
-        """Names the metrics of a column of differences. The text is empty if all are in the group's own metric."""
-        cells = [each[column] for row in rows for each in (row, *row["controls"]) if column in each]
-        metrics = list(dict.fromkeys(cell["metric"] for cell in cells))
-        return "" if metrics == [score_label(self.metric)] else " or ".join(metrics)
 
     def lead(self) -> str:
         """Answers which run did best. It names one only if that run was shown to beat every other."""
@@ -221,7 +211,11 @@ class Group:
         these = "this task" if self.tasks == 1 else f"these {self.tasks:,} tasks"
         if not others:
             score = labels.percent(score_of(leader))
-            did = f"solved {score} of" if self.metric == "exact" else f"has a {self.metric} score of {score} on"
+            did = (
+                f"solved {score} of"
+                if self.metric == "verdict.exact"
+                else f"has {score} in {score_label(self.metric)} on"
+            )
             return f"{labels.capitalised(self.with_name(leader))} {did} {labels.count(leader.tasks_scored, 'task')}."
         shown = {self.against_leader(other) for other in others}
         if shown == {LOWER}:
@@ -264,7 +258,9 @@ class Group:
 
     @property
     def copy_score(self) -> float:
-        return self.ranking[0].expected_by_round[-1].scores["copy_input"][self.metric] if self.ranking else 0.0
+        return (
+            self.ranking[0].expected_by_round[-1].scores["copy_input"][bare_name(self.metric)] if self.ranking else 0.0
+        )
 
     def rivals(self, leader: Result, others: Sequence[Result]) -> Iterator[str]:
         """Says which runs the leader beat and which it did not, and names the cheapest of the latter."""
@@ -299,23 +295,10 @@ class Group:
         result, arm = max(controls, key=lambda control: score_of(*control))
         if score_of(result, arm) <= score_of(leader):
             return
-        score = "score" if self.metric == "exact" else labels.metric_title(self.metric)
         yield (
             f"The control “{labels.arm_title(arm, result.settings)}” of {self.overview.named([result])} has a "
-            f"higher {score}, {labels.percent(score_of(result, arm))}."
+            f"higher score, {labels.percent(score_of(result, arm))}."
         )
-        for tested in result.comparisons:
-            if tested.arm == arm and not is_in_headline_metric(tested, result):
-                yield (
-                    f"It was tested in {score_label(tested.metric)}, where it has "
-                    f"{both_scores(tested, second_first=True)} for its method."
-                )
-
-    @property
-    def extra_metric(self) -> tuple[str, str] | None:
-        """Whose score --metric asks for and in which metric, unless that is the headline score."""
-        who, _, metric = (self.overview.choices.metric or "").rpartition(".")
-        return (who or "verdict", metric) if who == "agents" or metric == "pass@2" else None
 
     def arm_row(self, result: Result, arm: str) -> dict[str, Any]:
         """Returns the cells that a run's row and a control's row both have. An unfinished arm has no score."""
@@ -323,13 +306,11 @@ class Group:
         row: dict[str, Any] = {"unreadable": totals and f"{totals.unreadable:,} of {totals.turns:,}"}
         if not headline:
             return row
-        last = stages_of(result, arm)[-1]
         return row | {
             "score": headline.score,
             "interval": headline.interval,
             "score_text": labels.percent(headline.score),
             "interval_text": labels.percent_interval(headline.interval),
-            "extra_text": self.extra_metric and labels.percent_with_interval(last.score_of(*self.extra_metric)),
             "cost": cost,
             "cost_text": labels.dollars(cost) if cost and self.in_dollars else whole(cost),
         }
@@ -379,14 +360,6 @@ def with_method(title: str, result: Result) -> str:
     return ", ".join([first, *(part for part in parts if part != first)])
 
 
-def finding_with_metric(result: Result) -> Finding | None:
-    """Returns a run's finding, which names its metric if that is not the one in the table."""
-    finding = finding_of(result)
-    if not finding or is_in_headline_metric(result.comparisons[0], result):
-        return finding
-    return finding._replace(title=f"{finding.title} (tested in {score_label(result.comparisons[0].metric)})")
-
-
 def stages_of(result: Result, arm: str) -> list[Any]:
     return result.expected_by_round if arm == METHOD else result.control_curves[arm]
 
@@ -419,8 +392,6 @@ def difference_cell(comparison: Comparison, shown: str, of_first: bool = False) 
     return {
         "points": signed(sign * comparison.difference),
         "interval": "" if comparison.outcome == "uninformative" else signed_interval(*ends) + level,
-        "metric": score_label(comparison.metric),
-        "scores": both_scores(comparison, second_first=not of_first),
         "shown": shown,
     }
 

@@ -42,9 +42,8 @@ def compare_runs(runs: Runs, rankings: Sequence[Sequence[Result]]) -> Pairs:
 
 
 def compare_pair(runs: Runs, first: Result, second: Result) -> Pair:
-    metric = first.metric if first.metric == second.metric else "exact"
     try:
-        return Pair(first, second, runs.compare(first.run, second.run, metric))
+        return Pair(first, second, runs.compare(first.run, second.run))
     except InputError as error:
         return Pair(first, second, None, str(error))
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from arc.metrics import METRICS
 from arc.outputs import drafts
 from arc.terminal import say
 from debate import Comparison, Result, Runs, labels
@@ -17,7 +18,6 @@ from plots.run_page import run_view
 
 PAGE = Path(__file__).with_name("page")
 SCRIPTS = "dom address unpack tables terms grid graph scatter overview run tasks compare dialogs debate app".split()
-METRICS = ("exact", "soft", "overlap", "progress", "pass@2")
 
 
 def write_report(

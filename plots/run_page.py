@@ -8,14 +8,11 @@ from typing import Any
 
 from arc.fresh.names import CAVEAT
 from debate import Comparison, Graph, Result, Runs, labels
-from plots.chart import score_label
 from plots.debates import debate_entry, debate_view
 from plots.packing import PackedDebates
 from plots.wording import (
     METHOD,
-    both_scores,
     finding_of,
-    is_in_headline_metric,
     signed,
     signed_interval,
     status_of,
@@ -57,7 +54,7 @@ def run_view(runs: Runs, result: Result, effect: Comparison | None, debates: Pac
         "about": about(result),
         "status": status_of(result),
         "has_score": result.headline is not None,
-        "score_title": labels.metric_title(result.metric),
+        "score_title": labels.metric_title(result.score_name),
         "method": method_title(result.settings),
         "arm_names": {arm: labels.arm_title(arm, result.settings) for arm in result.arms},
         "controls": list(dict.fromkeys(arm for task in scores.values() for arm in task["controls"])),
@@ -94,7 +91,7 @@ def pack_debates(
 
 def task_scores(result: Result) -> dict[str, dict[str, Any]]:
     """Returns each scored task's part in the headline score, so that a list of tasks agrees with every comparison."""
-    headline, table = f"verdict.{result.metric}", result.table
+    headline, table = result.score_name, result.table
     tasks: dict[str, dict[str, Any]] = {
         row.task: {
             "content": row.content[:16],
@@ -154,8 +151,6 @@ def conclusion_of(result: Result, effect: Comparison | None) -> dict[str, Any]:
         return {"caveats": unsaid}
     title, tone, *_ = finding_of(result) or OUTCOMES[lead.outcome]
     gap = f"{signed(lead.difference)} points against {labels.in_prose(lead.second.name)}"
-    if not is_in_headline_metric(lead, result):
-        gap += f", in {score_label(lead.metric)} ({both_scores(lead)})"
     return {"title": title, "tone": tone, "gap": gap, "sentences": sentences, "caveats": unsaid}
 
 
@@ -214,18 +209,11 @@ def by_arm(result: Result) -> Table:
     def counts(turns: int, unreadable: int, cut_off: int, tokens: int | None, cost: float | None) -> list[str]:
         return [*map(whole, (turns, unreadable, cut_off, tokens)), *[labels.dollars(cost)] * has_price]
 
-    def score(arm: str, metric: str) -> str:
-        stages = result.expected_by_round if arm == METHOD else result.control_curves.get(arm)
-        scored = stages[-1].score_of(*metric.split(".")) if stages and arm in result.complete_arms else None
-        return labels.percent_with_interval(scored)
-
     has_price = any(each.cost_usd for each in result.arms.values())
-    # The controls may have been tested in another metric than that of the headline score.
-    metrics = list(dict.fromkeys([f"verdict.{result.metric}", *(each.metric for each in result.comparisons)]))
     rows = [
         [
             arm_title(arm, result),
-            *(score(arm, metric) for metric in metrics),
+            labels.percent_with_interval(result.headline_of(arm)),
             *counts(each.turns, each.unreadable, each.cut_off, each.tokens, each.cost_usd),
         ]
         for arm, each in result.arms.items()
@@ -233,10 +221,10 @@ def by_arm(result: Result) -> Table:
     prompt, completion = result.tokens["prompt"], result.tokens["completion"]
     tokens = None if prompt is None or completion is None else prompt + completion
     total = counts(result.turns["total"], result.unreadable, result.turns["cut_off"], tokens, result.cost_usd)
-    scores = [f"{labels.capitalised(labels.metric_title(metric))} (95% interval)" for metric in metrics]
-    header = ["Arm", *scores, "Turns", "Unreadable", "Cut off", "Tokens", *["Cost"] * has_price]
+    score = f"{labels.capitalised(labels.metric_title(result.score_name))} (95% interval)"
+    header = ["Arm", score, "Turns", "Unreadable", "Cut off", "Tokens", *["Cost"] * has_price]
     note = "Arms share their opening turns, which the last row counts once."
-    return table("By arm", header, [*rows, ["All arms", *["–"] * len(metrics), *total]] if len(rows) > 1 else [], note)
+    return table("By arm", header, [*rows, ["All arms", "–", *total]] if len(rows) > 1 else [], note)
 
 
 def by_family(result: Result) -> Table:
@@ -262,7 +250,7 @@ def by_family(result: Result) -> Table:
 
 
 def by_round(result: Result) -> Table:
-    scores = [("verdict", result.metric), ("agents", result.metric), ("verdict", "pass@2")]
+    scores = dict.fromkeys([("verdict", result.metric), ("agents", result.metric), ("verdict", "pass@2")])
     rows = [
         [
             moved.round,
@@ -290,7 +278,7 @@ def by_metric(result: Result) -> Table:
         "The method in every metric" + ("" if result.method_is_complete else " (partial)"),
         ["Metric", "Final answer", "Agents' mean", "Copying the input"],
         rows,
-        f"The headline score of this run is that of its final answer in {result.metric}.",
+        f"The headline score of this run is {labels.metric_meaning(result.score_name)}.",
         "" if result.recorded_score is None else recorded,
     )
 

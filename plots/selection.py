@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from arc import InputError
+from arc.metrics import score_name
 from arc.terminal import say
-from debate import Result, Runs, labels
+from debate import labels
 from plots import single, sweeps
 from plots.chart import Chart, score_label
-from plots.series import Point, families, family_names, has_axes, score_name
+from plots.series import Point, families, family_names, has_axes
 from plots.styles import Styles
 
 # These settings get no figure of the score against them, because they show as lines or have other figures.
@@ -42,20 +43,11 @@ def drawable(points: Sequence[Point], include_incomplete: bool) -> list[Point]:
     return drawn
 
 
-def shown_metric(runs: Runs, results: Sequence[Result], asked: str | None) -> str:
-    """Returns the full name of the score that figures of several runs show.
-
-    Unless another was asked for, it is their headline score. If their metrics differ, it is the one that `table` takes.
-    """
-    metrics = {result.metric for result in results}
-    return score_name(asked or (metrics.pop() if len(metrics) == 1 else runs.metric_of(results)))
-
-
 def noting_other_headline(point: Point, shown: str) -> Point:
     """Returns the run with a further caveat, if it is shown in another metric than that of its headline score."""
-    if score_name(point.result.metric) == shown:
+    if point.result.score_name == shown:
         return point
-    note = f"The headline of this run is in another metric ({score_label(point.result.metric)})."
+    note = f"The headline of this run is in another metric ({score_label(point.result.score_name)})."
     return replace(point, caveats=[*point.caveats, note])
 
 
@@ -116,7 +108,7 @@ def run_charts(points: Sequence[Point], asked: str | None, styles: Styles) -> It
     }
     for point in points:
         if point.result.control_curves:
-            yield single.score_against_cost(point, score_name(asked or point.result.metric), styles)
+            yield single.score_against_cost(point, score_name(asked or point.result.score_name), styles)
         if point.result.run in longest or point.result.control_curves:
             if len(point.result.by_round) > 1:
                 yield single.dynamics(point)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from arc.metrics import bare_name, score_name
 from arc.task import digest
 from debate import Experiment, Result, labels
 
@@ -70,7 +71,7 @@ class Point:
 
     def copy_score(self, metric: str) -> float:
         """Returns what copying the input scores on the same tasks."""
-        return self.score(f"copy_input.{metric.rpartition('.')[2].replace('pass@2', 'exact')}")[0]
+        return self.score(f"copy_input.{bare_name(metric)}")[0]
 
 
 def sizes_of(result: Result) -> dict[str, int | None]:
@@ -91,11 +92,6 @@ def is_in_title(result: Result, size: str) -> bool:
 
 def caveats_of(points: Sequence[Point]) -> dict[str, Sequence[str]]:
     return {point.result.run: point.caveats for point in points}
-
-
-def score_name(metric: str) -> str:
-    """Returns a metric's full name. A bare one, such as "soft", is the score of the method's final answers."""
-    return metric if "." in metric else f"verdict.{metric}"
 
 
 def families(points: Sequence[Point], axes: Sequence[str]) -> list[list[Point]]:

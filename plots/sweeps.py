@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 import debate
+from arc.metrics import score_name
 from arc.terminal import printable
 from debate import labels
 from plots.chart import (
@@ -24,7 +25,7 @@ from plots.chart import (
     set_score_axis,
     width,
 )
-from plots.series import Point, caveats_of, families, family_names, score_name
+from plots.series import Point, caveats_of, families, family_names
 from plots.styles import GREY, Styles
 from plots.wording import sets_of
 

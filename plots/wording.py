@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from debate import Comparison, Result, labels
+from debate import Result, labels
 
 METHOD = "debate"
 """The name of a run's own arm, whatever its protocol."""
@@ -72,19 +72,9 @@ def spent(tokens: float | None, cost_usd: float | None) -> str:
     return f"{whole(tokens)} tokens" if tokens else "unknown"
 
 
-def is_in_headline_metric(comparison: Comparison, result: Result) -> bool:
-    return comparison.metric == f"verdict.{result.metric}"
-
-
 def sets_of(results: Iterable[Result]) -> str:
     """Names the sets from which these runs took their tasks, as in "fresh/5" or "arc1/evaluation and fresh/2"."""
     return labels.listed(list(dict.fromkeys(map(labels.set_name, results))))
-
-
-def both_scores(comparison: Comparison, second_first: bool = False) -> str:
-    """Gives the two scores that a difference lies between, as in "39.6% against 23.3%"."""
-    sides = (comparison.second, comparison.first) if second_first else (comparison.first, comparison.second)
-    return " against ".join(labels.percent(side.score) for side in sides)
 
 
 def unnamed(text: str, result: Result) -> str:

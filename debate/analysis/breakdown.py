@@ -5,10 +5,10 @@ from collections.abc import Collection
 from statistics import fmean, stdev
 
 from arc.difference import Standard, paired
+from arc.metrics import bare_name, metric_named, score_name
 from debate.analysis.labels import arm_name
-from debate.analysis.rescoring import headline_of
 from debate.analysis.score_table import LARGEST, SIZES, ScoreTable
-from debate.analysis.scoring import mean_of, reach_of, score_name
+from debate.analysis.scoring import mean_of
 from debate.settings.fields import Frozen
 from debate.store.records import DEBATE, SOLO, VOTING
 from debate.store.run import Run
@@ -40,19 +40,19 @@ class OverSeeds(Frozen):
     standard_deviation: float
 
 
-def breakdown(table: ScoreTable, run: Run, arms: Collection[str]) -> list[Part]:
+def breakdown(table: ScoreTable, run: Run, arms: Collection[str], metric: str) -> list[Part]:
     """Returns the difference within each group. A task counts once in each group that any of its cases falls in."""
-    metric = score_name(run.compared)
+    metric = score_name(metric)
     control = VOTING if VOTING in arms and metric.startswith("verdict.") else SOLO
     ways = [("opening", control, metric), ("size", control, metric)]
-    ways.append(("model", SOLO, f"agents.{headline_of(run.compared)}"))
+    ways.append(("model", SOLO, f"agents.{bare_name(metric)}"))
     order = [*ORDER, *run.settings.seats]
     parts = []
     for by, arm, name in ways:
         pairs = pairs_by_group(table, by, arm) if arm in arms else {}
         for group in sorted(pairs, key=order.index):
             first, second = zip(*pairs[group], strict=True)
-            found = paired(first, second, Standard(reach=reach_of(name)))
+            found = paired(first, second, Standard(reach=metric_named(name).reach))
             figures = {field: getattr(found, field) for field in ("tasks", "first", "second", "difference", "interval")}
             parts.append(Part(by=by, group=group, against=arm_name(arm), metric=name, **figures))
     return parts
@@ -66,12 +66,12 @@ def pairs_by_group(table: ScoreTable, by: str, control: str) -> dict[str, list[t
     return pairs
 
 
-def over_seeds(table: ScoreTable, run: Run, arms: Collection[str]) -> dict[str, OverSeeds]:
+def over_seeds(table: ScoreTable, arms: Collection[str], metric: str) -> dict[str, OverSeeds]:
     """Returns the spread of each of these arms, if the run has several repeats."""
     by_arm = {arm: mean_of(row.parts.get("seed", {}) for row in table.final(arm)) for arm in arms}
     return {
         arm: OverSeeds(
-            metric=score_name(run.compared),
+            metric=score_name(metric),
             scores=scores,
             mean=fmean(scores.values()),
             standard_deviation=stdev(scores.values()),

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from arc.fresh.names import CAVEAT, levels_of
+from arc.metrics import bare_name, score_name
 from debate.analysis.labels import count, metric_title, unusual_verdict
 from debate.analysis.looks import SHARES, final_look
 from debate.analysis.score_table import Row
-from debate.analysis.scoring import score_name
 from debate.settings.experiment import JUDGED
 from debate.store.run import Run
 
@@ -149,10 +149,9 @@ def of_the_scores(run: Run, trained_on: Sequence[str], thought: int, name: str =
 
 
 def another_metric(run: Run, metric: str, name: str = THIS_RUN) -> list[str]:
-    stored = run.as_stored or run
-    first = stored.first_compared or stored.compared
-    # Without controls nothing was compared yet, and the headline score was asked for as well.
-    asked = [first] if stored.settings.controls else [first, stored.metric, f"agents.{stored.metric}"]
+    first = run.first_compared or run.metric
+    # Without controls nothing was compared yet, so the score that the run printed may be tested.
+    asked = [first] if run.settings.controls else [first, run.metric, f"agents.{bare_name(run.metric)}"]
     if score_name(metric) in map(score_name, asked):
         return []
     return [

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from arc import InputError
 from arc.difference import Difference, Outcome, Standard, paired_together
+from arc.metrics import bare_name, checked_metric, metric_named, score_name
 from debate.analysis import caveats
 from debate.analysis.labels import in_prose
-from debate.analysis.rescoring import checked_metric, headline_of
 from debate.analysis.score_table import Row, total_spend
-from debate.analysis.scoring import reach_of, score_name
 from debate.settings.fields import Frozen
 
 
@@ -105,7 +104,7 @@ def compare(rivals: Sequence[tuple[Entrant, Entrant]], metric: str, standard: St
     metric = score_name(checked_metric(metric))
     rivals = [on_shared_tasks(*pair) for pair in rivals]
     pairs = [(first.scores(metric), second.scores(metric)) for first, second in rivals]
-    differences = paired_together(pairs, replace(standard, reach=reach_of(metric)))
+    differences = paired_together(pairs, replace(standard, reach=metric_named(metric).reach))
     return [described(*pair, difference, metric) for pair, difference in zip(rivals, differences, strict=True)]
 
 
@@ -122,7 +121,7 @@ def described(first: Entrant, second: Entrant, difference: Difference, metric: s
     if not difference.conclusive and (is_at_limit or not (ours.was_tried and theirs.was_tried)):
         difference = replace(difference, outcome="uninformative")
     ratio, unit = spend_ratio(ours, theirs)
-    copy_input = fmean(first.scores(f"copy_input.{headline_of(metric.removeprefix('verdict.'))}"))
+    copy_input = fmean(first.scores(f"copy_input.{bare_name(metric)}"))
     fields = {"metric": metric, "first": ours, "second": theirs, "spend_ratio": ratio, "copy_input": copy_input}
     rival = in_prose(second.name)
     return Comparison.model_validate(difference.reported(first.name, rival, metric) | fields).remarking(

@@ -7,6 +7,7 @@ from debate.analysis import caveats
 from debate.analysis.comparison import Comparison, Entrant, compare
 from debate.analysis.labels import arm_name, capitalised, in_prose, method_name, points
 from debate.analysis.looks import standard_of
+from debate.analysis.rescoring import AS_STORED, Scoring
 from debate.analysis.score_table import ScoreTable
 from debate.protocols.control import controls_of
 from debate.protocols.controls.placebo import Placebo
@@ -31,10 +32,12 @@ class Conclusion(NamedTuple):
     sentence: str | None
 
 
-def conclude(table: ScoreTable, run: Run, arms: Sequence[str], known_caveats: Sequence[str] = ()) -> Conclusion:
+def conclude(
+    table: ScoreTable, run: Run, arms: Sequence[str], known_caveats: Sequence[str] = (), scoring: Scoring = AS_STORED
+) -> Conclusion:
     """Compares the method with its controls. `arms` are those that are complete on every task, the method's too."""
     method = method_name(run.settings.protocol)
-    comparisons = [each.remarking(*known_caveats) for each in against_controls(table, run, arms)]
+    comparisons = [each.remarking(*known_caveats) for each in against_controls(table, run, arms, scoring)]
     if not comparisons:
         return Conclusion([], None, [*caveats.lost_turns(method, table.final()), *known_caveats], None)
     lead, *others = comparisons
@@ -73,16 +76,19 @@ def doubts_from(control: Comparison, method: str) -> list[str]:
     return []
 
 
-def against_controls(table: ScoreTable, run: Run, arms: Sequence[str]) -> list[Comparison]:
+def against_controls(
+    table: ScoreTable, run: Run, arms: Sequence[str], scoring: Scoring = AS_STORED
+) -> list[Comparison]:
     """Compares the method with each control. Voting is tested alone, and the others are corrected among themselves."""
-    controls = [arm for arm in arms if arm != DEBATE and (compares_verdicts(run) or not arm.startswith(VOTING))]
+    metric, standard = scoring.metric_of(run), standard_of(run, scoring.margin)
+    controls = [arm for arm in arms if arm != DEBATE and (compares_verdicts(metric) or not arm.startswith(VOTING))]
     method = Entrant(method_name(run.settings.protocol), table.final())
     comparisons = []
     for family in ([arm for arm in controls if arm == VOTING], [arm for arm in controls if arm != VOTING]):
         if not family:
             continue
         rivals = [(method, Entrant(arm_name(arm), table.final(arm))) for arm in family]
-        for arm, each in zip(family, compare(rivals, run.compared, standard_of(run)), strict=True):
+        for arm, each in zip(family, compare(rivals, metric, standard), strict=True):
             each = of_a_run(each, run).remarking(*caveats.sequential_stop(run, each.conclusive))
             each = each.remarking(*(run.notes_about("voting") if arm.startswith(VOTING) else []))
             comparisons.append(each.model_copy(update={"primary": arm == VOTING, "arm": arm}))
@@ -96,8 +102,8 @@ def of_a_run(comparison: Comparison, run: Run) -> Comparison:
     return comparison.remarking(*caveats.another_metric(run, comparison.metric))
 
 
-def compares_verdicts(run: Run) -> bool:
-    return not run.compared.startswith("agents.")
+def compares_verdicts(metric: str) -> bool:
+    return not metric.startswith("agents.")
 
 
 def finding_of(comparisons: Sequence[Comparison], has_exchange: bool = True) -> Finding | None:

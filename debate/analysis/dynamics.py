@@ -9,9 +9,9 @@ from arc import Grid
 from arc.stats import interval
 from debate.analysis.scoring import mean_of
 from debate.analysis.transcript import Transcript, held_after
+from debate.settings.experiment import Settings
 from debate.settings.fields import Frozen
 from debate.store.records import PLANTED, ArmRecord, of_the_panel
-from debate.store.run import Run
 
 UNANSWERED = "unanswered"
 
@@ -41,8 +41,8 @@ class Probe(Frozen):
 
 
 class Dynamics:
-    def __init__(self, run: Run) -> None:
-        self.settings = run.settings
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
         self.shares: list[list[dict[str, float]]] = []
         """For each task, the figures after each of its rounds."""
         self.changes: Counter[tuple[int, str]] = Counter()

@@ -11,7 +11,6 @@ from debate.analysis.labels import method_name, trained_mark
 from debate.analysis.looks import standard_among, standard_of
 from debate.analysis.plain_answer import has_exchange
 from debate.analysis.result import Result
-from debate.settings.groups import DEFAULT_METRIC
 from debate.store.records import VOTING
 from debate.store.run import Run
 
@@ -31,13 +30,6 @@ class ScoredRun(NamedTuple):
             *caveats.of_the_scores(self.run, self.result.trained_on, thought, name),
             *caveats.unusual_vote(self.result.settings, self.result.table.final(), name),
         ]
-
-
-def usual_metric(results: Sequence[Result]) -> str:
-    """Returns the metric of the runs' comparisons, or else their headline metric. Where they differ it is exact."""
-    metrics = {result.provenance.compared for result in results if result.comparisons}
-    metrics = metrics or {result.metric for result in results}
-    return metrics.pop() if len(metrics) == 1 else DEFAULT_METRIC
 
 
 def corrected_together(results: Sequence[Result]) -> list[Result]:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from arc.fresh.names import read_id
+from arc.metrics import metric_named, score_name
 from arc.stats import interval
 from debate.analysis.score_table import ScoreTable
-from debate.analysis.scoring import score_name
 from debate.settings.fields import Frozen
 from debate.store.records import DEBATE
-from debate.store.run import Run
 
 
 class FamilyScores(Frozen):
@@ -26,9 +25,9 @@ class FamilyScores(Frozen):
     """Each complete control's score, by its arm."""
 
 
-def by_family(table: ScoreTable, run: Run, arms: Sequence[str]) -> list[FamilyScores]:
+def by_family(table: ScoreTable, arms: Sequence[str], metric: str) -> list[FamilyScores]:
     """Returns the families in the order of their names. Tasks that are not fresh have none."""
-    metric = score_name(run.compared if run.settings.controls else run.metric)
+    metric = score_name(metric)
     scores: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for arm in dict.fromkeys([DEBATE, *arms]):
         for row in table.final(arm):
@@ -40,7 +39,7 @@ def by_family(table: ScoreTable, run: Run, arms: Sequence[str]) -> list[FamilySc
             tasks=len(by_arm[DEBATE]),
             metric=metric,
             score=fmean(by_arm[DEBATE]),
-            interval=interval(by_arm[DEBATE], low=-1 if metric.endswith("progress") else 0),
+            interval=interval(by_arm[DEBATE], metric_named(metric).lowest),
             controls={arm: fmean(values) for arm, values in by_arm.items() if arm != DEBATE},
         )
         for family, by_arm in sorted(scores.items())

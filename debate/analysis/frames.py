@@ -21,11 +21,12 @@ def run_row(result: Result) -> Row:
     final = result.by_round[-1] if result.complete and result.by_round else None
     row: Row = {"complete": result.complete, "tasks": result.tasks_done, "skipped": len(result.skipped_tasks)}
     row |= {"pool": result.pool, "metric": result.metric}
+    low, high = result.interval or (None, None)
+    row |= {"score": result.score, "score_low": low, "score_high": high}
     expected = result.final if final else None
     for column, standing, who in (
-        ("score", final, "agents"),
         ("verdict_score", final, "verdict"),
-        ("expected_score", expected, "verdict"),
+        ("expected_score", expected, result.score_name.partition(".")[0]),
     ):
         low, high = standing.intervals[who][result.metric] if standing else (None, None)
         score = standing and standing.scores[who][result.metric]

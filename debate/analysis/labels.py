@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from arc.difference import in_points
+from arc.metrics import METRICS
 from arc.selection import DEFAULT_RULE, DEFAULT_SOURCE
 from debate.protocols.control import control_of
 from debate.protocols.method import as_typed, title_of
@@ -16,14 +17,6 @@ from debate.store.run import Provenance
 from debate.store.spec import flat as flat
 
 WORDINGS = ("task_wording", "format_wording")
-METRIC_TITLES = {"exact": "solved", "pass@2": "solved in two tries"}
-METRIC_MEANINGS = {
-    "exact": "the percentage of tasks solved exactly",
-    "pass@2": "the percentage of tasks solved by one of two attempts",
-    "soft": "the percentage of cells that are right, where a missing or extra cell counts as wrong",
-    "overlap": "the percentage of the solution's cells that are right",
-    "progress": "the percentage of needed changes that were made, less the percentage of other cells that were spoiled",
-}
 ARM_TITLES = {VOTING: "voting, same cost", SOLO: "each agent alone", "placebo": "reading a placebo"}
 OFF_IF_UNSET = ("disguise", "parser_model", "split")
 Settings = Mapping[str, Any]
@@ -278,13 +271,13 @@ def arm_title(arm: str, settings: Settings) -> str:
 def metric_title(metric: str) -> str:
     """Names a score for a column or an axis, as in "solved", "soft score" or "agents' mean soft score"."""
     who, _, name = metric.rpartition(".")
-    return f"agents' mean {name} score" if who == "agents" else METRIC_TITLES.get(name, f"{name} score")
+    return f"agents' mean {name} score" if who == "agents" else METRICS[name].title
 
 
 def metric_meaning(metric: str) -> str:
     """Says what a score is, in words that can follow "Scores are"."""
     who, _, name = metric.rpartition(".")
-    return METRIC_MEANINGS[name] + (", averaged over the agents' own answers" if who == "agents" else "")
+    return METRICS[name].meaning + (", averaged over the agents' own answers" if who == "agents" else "")
 
 
 def points(share: float, sign: str = "") -> str:

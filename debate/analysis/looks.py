@@ -36,10 +36,10 @@ def final_look(run: Run) -> Look:
     return next(look for look in looks_of(run) if look.tasks == (run.settled_after or len(run.tasks)))
 
 
-def standard_of(run: Run) -> Standard:
-    """Returns the significance levels for a run's comparisons, given its last look."""
+def standard_of(run: Run, margin: float | None = None) -> Standard:
+    """Returns the significance levels for a run's comparisons, given its last look and a margin in points."""
     look = final_look(run)
-    return Standard(look.level, run.margin / 100, look.margin_tail, tasks_available=run.tasks_available)
+    return Standard(look.level, (margin or run.margin) / 100, look.margin_tail, tasks_available=run.tasks_available)
 
 
 def standard_among(runs: int, look: Look | None, margin: float) -> Standard:

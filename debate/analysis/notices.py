@@ -22,7 +22,7 @@ HINTS = {
 
 def warnings_about(tally: Tally) -> list[str]:
     """Returns a run's warnings. One that is also a caveat has the caveat's very words, so that it is printed once."""
-    turns, settings = tally.turns, tally.run.settings
+    turns, settings = tally.turns, tally.settings
     scored = len(tally.table.final())
     found = [
         f"{turns[name]} of {turns['total']} turns {hint}."
@@ -31,10 +31,10 @@ def warnings_about(tally: Tally) -> list[str]:
     ]
     found += [tally.run.refusal] if tally.run.refusal else []
     found += [*skipped_tasks(tally.run), *trained_tasks(tally.trained_on), *clones(tally)]
-    if settings.has_voting and not compares_verdicts(tally.run):
+    if settings.has_voting and not compares_verdicts(tally.metric):
         found.append(
             f"Voting is left out of the comparison, because more samples cannot change its "
-            f"{metric_title(tally.run.compared)}. To compare with voting, choose a --metric of the final answer, "
+            f"{metric_title(tally.metric)}. To compare with voting, choose a --metric of the final answer, "
             "such as exact."
         )
     else:
@@ -79,13 +79,11 @@ def easier_tasks(tally: Tally) -> list[str]:
 
 
 def warnings_of_rescoring(tally: Tally) -> list[str]:
-    run, stored, found = tally.run, tally.run.as_stored, []
-    if stored is None:
-        return []
-    has_other_verdict = run.settings.verdict != stored.settings.verdict
+    run, found = tally.run, []
+    has_other_verdict = tally.settings.verdict != run.settings.verdict
     has_confidences = set(tally.confidences.sources) - {"agreement"}
-    if has_other_verdict and run.settings.verdict == "confidence" and not has_confidences:
+    if has_other_verdict and tally.settings.verdict == "confidence" and not has_confidences:
         found.append("No answer has a confidence, so --verdict confidence gives the same result as a vote.")
-    if run.settings.sequential and (has_other_verdict or run.compared != stored.compared):
+    if run.settings.sequential and (has_other_verdict or tally.metric != run.metric):
         found.append("A different score decided when this run stopped, so this comparison is only exploratory.")
     return found

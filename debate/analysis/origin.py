@@ -41,8 +41,7 @@ def experiment_of(store: Store, run: Run) -> Experiment:
 
     Only `run.access` can make it name a file to run or a key to send, and a bundle never has that field.
     """
-    values = run.settings.as_dict() | run.scoring | tasks_of(store, run)
-    values |= {"metric": values.pop("compared"), "soft_eval": run.metric == "soft"}
+    values = run.settings.as_dict() | {"metric": run.metric, "margin": run.margin} | tasks_of(store, run)
     refuse_what_is_not_stored(run)
     if run.spec.is_imported:
         return Experiment(**values | {"protocol": "debate", "name": run.id, "models": {}})

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from arc.metrics import METRICS
 from debate.analysis.caveats import counts_in
 from debate.analysis.comparison import Comparison
 from debate.analysis.conclusion import is_informative, with_finding
@@ -64,9 +65,11 @@ def score_in_words(result: Result, subject: str) -> str:
     assert result.headline
     score, tasks = percent(result.headline.score), count(result.tasks_scored, "task")
     interval = f"(95% interval {percent_interval(result.headline.interval)})"
-    if result.metric == "exact":
+    if result.score_name == "verdict.exact":
         return f"{capitalised(subject)} solved {score} of {tasks} {interval}."
-    return f"On {tasks}, the {metric_title(result.metric)} of {subject} is {score} {interval}."
+    if METRICS[result.metric].has_two_attempts:
+        return f"In two tries, {subject} solved {score} of {tasks} {interval}."
+    return f"On {tasks}, the {metric_title(result.score_name)} of {subject} is {score} {interval}."
 
 
 def against_other_controls(result: Result, comparisons: Sequence[Comparison]) -> list[str]:
@@ -106,7 +109,7 @@ def best_of(results: Sequence[Result], names: Sequence[str]) -> list[str]:
     scored = [(each.headline, name, each) for each, name in zip(results, names, strict=True) if each.headline]
     if not scored:
         return ["No run has a score."]
-    if len({(each.metric, frozenset(row.content for row in each.table.final())) for _, _, each in scored}) > 1:
+    if len({(each.score_name, frozenset(row.content for row in each.table.final())) for _, _, each in scored}) > 1:
         return ["The runs differ in their tasks or their metric, so their scores are not ranked."]
     top, name, best = max(scored, key=lambda each: each[0].score)
     tied = sum(round(headline.score - top.score, 9) == 0 for headline, _, _ in scored)

@@ -23,7 +23,7 @@ def can_regroup(arm: str, scorers: Sequence[Scorer]) -> bool:
     run = scorers[0].case.run
     # A judge has ruled only on the votes that were held. And where the samples decide how many are drawn, as when
     # voting stops early, exchanging them changes the expected score.
-    is_by_rule = not run.settings.has_judge and scorers[0].case.ranker(arm).verdict in RULES
+    is_by_rule = not scorers[0].case.settings.has_judge and scorers[0].case.ranker(arm).verdict in RULES
     has_fixed_sizes = not any(each.case.arms[arm].waves for each in scorers)
     is_wanted = run.settings.repeats > 1 and scorers[0].averages and "voting_rule" not in run.spec.retired
     return is_wanted and is_by_rule and has_fixed_sizes

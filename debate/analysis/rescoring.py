@@ -1,4 +1,4 @@
-"""Scores a stored run under another metric, price or verdict. Nothing stored changes."""
+"""Says how a stored run is to be scored. Nothing stored changes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter, ValidationError
 
 from arc import InputError, Task
+from arc.metrics import checked_metric
 from debate.agents.peer_view import with_stored_text
 from debate.calls.blocking import wait_for
 from debate.models.pricing import priced_at
@@ -14,8 +15,8 @@ from debate.prompts.prompts import Prompts
 from debate.prompts.templating import shipped_templates
 from debate.protocols.control import control_of
 from debate.settings import extensions
-from debate.settings.experiment import JUDGED
-from debate.settings.groups import Metric, ShippedVerdict
+from debate.settings.experiment import JUDGED, Settings
+from debate.settings.groups import ShippedVerdict
 from debate.settings.models import Price
 from debate.store.fingerprint import fingerprint
 from debate.store.records import ArmRecord, Case, Receipt
@@ -25,7 +26,9 @@ from debate.verdicts.rulings import Verdict, functions_rulings
 
 
 @dataclass(frozen=True)
-class Rescoring:
+class Scoring:
+    """Holds a metric, a price, a verdict and a margin. Whatever is None is the run's own."""
+
     metric: str | None = None
     price: Sequence[float] | None = None
     verdict: str | None = None
@@ -33,9 +36,11 @@ class Rescoring:
     function: Verdict | None = None
     prices: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """By model, in place of `price`."""
+    margin: float | None = None
+    """In points."""
 
     @classmethod
-    def of(cls, metric: str | None, price: Any, verdict: Any) -> "Rescoring":
+    def of(cls, metric: str | None, price: Any, verdict: Any) -> "Scoring":
         try:
             price = None if price is None else TypeAdapter(Price).validate_python(price)
         except ValidationError:
@@ -54,15 +59,15 @@ class Rescoring:
         price = list(self.price) if self.price else {model: list(price) for model, price in self.prices.items()}
         return {name: value for name, value in (("verdict", verdict), ("price", price)) if value}
 
-    def of_run(self, stored: Run) -> Run:
-        changes: dict[str, Any] = {}
-        if self.metric:
-            changes |= {"compared": self.metric, "metric": headline_of(self.metric)}
-        if "verdict" in self.changes_to(stored):
-            self.check_verdict(stored)
-            settings = stored.settings.model_copy(update={"verdict": self.verdict, "judge_model": None})
-            changes["spec"] = stored.spec.but(settings=settings)
-        return stored.model_copy(update=changes | {"as_stored": stored})
+    def metric_of(self, run: Run) -> str:
+        return self.metric or run.metric
+
+    def settings_of(self, run: Run) -> Settings:
+        """Returns the run's settings under this verdict."""
+        if self.verdict in (None, run.settings.verdict):
+            return run.settings
+        self.check_verdict(run)
+        return run.settings.model_copy(update={"verdict": self.verdict, "judge_model": None})
 
     def check_verdict(self, run: Run) -> None:
         if self.verdict in JUDGED:
@@ -75,14 +80,14 @@ class Rescoring:
     def of_case(self, store: Store, run: Run, task: Task, case: Case) -> Case:
         if self.price or self.prices:
             case = case.with_receipts(self.repriced)
-        if run.as_stored is None or run.settings.verdict == run.as_stored.settings.verdict:
+        if self.verdict in (None, run.settings.verdict):
             return case
         arms = {}
         for name, arm in case.arms.items():
             control, rulings = control_of(name), []
-            verdict = control.verdict_under(run.settings)
+            verdict = control.verdict_under(self.settings_of(run))
             if self.function and arm.complete and control.IS_SCORED and verdict is None:
-                prompts = Prompts(run.as_stored.settings, shipped_templates())  # reading renders none of the author's
+                prompts = Prompts(run.settings, shipped_templates())  # reading renders none of the author's
                 turns = [with_stored_text(turn, store, prompts) for turn in arm.turns]
                 spoken = ArmRecord(**arm.parts() | {"turns": turns})
                 puzzle = task.puzzle.only(case.tests)
@@ -95,16 +100,4 @@ class Rescoring:
         return call.model_copy(update={"usage": priced_at(call.usage, price)}) if call.usage and price else call
 
 
-AS_STORED = Rescoring()
-
-
-def checked_metric(metric: str) -> str:
-    name = metric.removeprefix("verdict.")
-    if name not in get_args(Metric):
-        raise InputError(f"there is no metric {metric}; the metrics are {', '.join(get_args(Metric))}")
-    return name
-
-
-def headline_of(metric: str) -> str:
-    """Returns the name of a single grid's score that goes with a metric, such as exact for pass@2 or agents.exact."""
-    return metric.removeprefix("agents.").replace("pass@2", "exact")
+AS_STORED = Scoring()

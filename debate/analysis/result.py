@@ -6,9 +6,10 @@ from functools import cached_property
 from html import escape
 from typing import Any, NamedTuple
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, computed_field, field_serializer
 
 from arc import InputError
+from arc.metrics import score_name
 from debate.analysis.breakdown import OverSeeds, Part
 from debate.analysis.calibration import Calibration
 from debate.analysis.caveats import FOR_EASIER_TASKS, TOO_HARD
@@ -69,6 +70,10 @@ class Standing(Frozen):
         score = self.scores.get(who, {}).get(metric)
         return None if score is None else Score(score, self.intervals[who][metric])
 
+    def named(self, metric: str) -> Score | None:
+        """Returns the score that a value of --metric names."""
+        return self.score_of(*score_name(metric).split("."))
+
 
 class ArmTotals(Frozen):
     """Holds one arm's turns and spend over all repeats. Arms share calls, so they add up to more than the run's."""
@@ -98,7 +103,9 @@ class Result(Frozen):
     skipped_tasks: list[str]
     """The tasks that --skip-failed left out."""
     metric: str
+    """The name of the run's metric, without "agents."."""
     score: float | None
+    """The agents' mean."""
     interval: tuple[float, float] | None
     scores: dict[str, dict[str, float]] | None
     recorded_score: float | None
@@ -159,17 +166,27 @@ class Result(Frozen):
         return DEBATE in self.complete_arms
 
     @property
+    def score_name(self) -> str:
+        """The name of the headline score, as in "verdict.exact" or "agents.soft"."""
+        return score_name(self.provenance.compared)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
     def headline(self) -> Score | None:
-        """The run's one headline score: that of the method's final answers, in the run's `metric` and `pool`.
+        """The run's one headline score, which is also the score that is tested.
 
         It is None until the method has ended on every task, and if no task has a solution.
         """
         return self.headline_of(DEBATE)
 
+    @field_serializer("headline")
+    def with_named_parts(self, headline: Score | None) -> dict[str, Any] | None:
+        return headline._asdict() if headline else None
+
     def headline_of(self, arm: str) -> Score | None:
         """Returns the headline score of the method or of a control, or None if that arm is unfinished or unscored."""
         stages = self.expected_by_round if arm == DEBATE else self.control_curves.get(arm)
-        return stages[-1].score_of("verdict", self.metric) if stages and arm in self.complete_arms else None
+        return stages[-1].named(self.score_name) if stages and arm in self.complete_arms else None
 
     def differences(self, other: "Result") -> set[str]:
         """Returns the names of the settings, and of the other things such as "tasks", in which two runs differ."""
@@ -208,7 +225,7 @@ class Result(Frozen):
         return known
 
     def _repr_html_(self) -> str:
-        rows = [["", metric_title(self.metric), "95% interval", "cost", "unreadable turns"]]
+        rows = [["", metric_title(self.score_name), "95% interval", "cost", "unreadable turns"]]
         for arm, totals in self.arms.items():
             score, interval = self.headline_of(arm) or (None, None)
             cost = dollars(totals.cost_usd) if totals.cost_usd else spend(totals.tokens, totals.cost_usd)

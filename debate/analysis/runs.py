@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from arc import InputError
 from arc.difference import MARGIN
+from arc.metrics import checked_metric, score_name
 from debate.analysis import caveats
 from debate.analysis.comparison import Comparison
-from debate.analysis.effects import ScoredRun, between_runs, corrected_together, usual_metric
+from debate.analysis.effects import ScoredRun, between_runs, corrected_together
 from debate.analysis.frames import Row, run_row, task_rows, turn_rows
 from debate.analysis.labels import count, metric_title, names, once_each, percent_with_interval, spend, varying
 from debate.analysis.methods import Family, checked_sizes, families_of, template_names
 from debate.analysis.plain_answer import FINDINGS
-from debate.analysis.rescoring import Rescoring, checked_metric
+from debate.analysis.rescoring import Scoring
 from debate.analysis.result import Result, as_html
 from debate.analysis.score_table import total_spend
-from debate.analysis.scoring import score_name
 from debate.analysis.summaries import summarise
 from debate.analysis.transcript import Transcript, all_transcripts, transcripts
 from debate.settings.groups import DEFAULT_MARGIN, DEFAULT_METRIC
@@ -59,7 +59,7 @@ class Runs:
         price: Sequence[float] | str | None = None,
         verdict: Any = None,
     ) -> None:
-        self._rescoring = Rescoring.of(metric, price, verdict)
+        self._scoring = Scoring.of(metric, price, verdict)
         self._store = Store(Path(folder))
         self.folder = self._store.folder
         self._last_scored: dict[str, tuple[object, ScoredRun]] = {}
@@ -79,13 +79,13 @@ class Runs:
 
     def __getitem__(self, run: str) -> Result:
         """Returns a run's result, as `debate.run` gave it."""
-        return summarise(self._store, self._store.run(run), self._rescoring)
+        return summarise(self._store, self._store.run(run), self._scoring)
 
     def _repr_html_(self) -> str:
         results = self.results()
         rows = [["run", "experiment", "tasks", "score (95% interval)", "cost", "finding"]]
         for result, name in zip(results, names(results), strict=True):
-            score = f"{percent_with_interval(result.headline)} {metric_title(result.metric)}"
+            score = f"{percent_with_interval(result.headline)} {metric_title(result.score_name)}"
             method, finding = result.arms.get(DEBATE), FINDINGS.get(result.finding or "", "")
             cost = spend(method.tokens, method.cost_usd) if method else ""
             tasks = str(result.tasks_done) if result.complete else f"{result.tasks_done} of {result.tasks} (incomplete)"
@@ -93,16 +93,13 @@ class Runs:
         caveats = once_each([(result.name or result.run, result.caveats) for result in results])
         return as_html(f"{count(len(results), 'run')} in {self.folder}", rows, caveats)
 
-    def _run(self, run: str) -> Run:
-        return self._rescoring.of_run(self._store.run(run))
-
     def _runs(self, runs: Sequence[str]) -> list[Run]:
-        return list(map(self._run, runs or self.settings()))
+        return list(map(self._store.run, runs or self.settings()))
 
     def under(self, metric: str) -> "Runs":
         """Returns the same open store, scored by another metric."""
         other = copy.copy(self)
-        other._rescoring = replace(self._rescoring, metric=checked_metric(metric))
+        other._scoring = replace(self._scoring, metric=checked_metric(metric))
         return other
 
     def public(self) -> "Runs":
@@ -113,7 +110,7 @@ class Runs:
 
     def _under_verdict(self, verdict: str) -> "Runs":
         other = copy.copy(self)
-        other._rescoring = replace(self._rescoring, verdict=verdict, function=None)
+        other._scoring = replace(self._scoring, verdict=verdict, function=None)
         return other
 
     def results(self, runs: Sequence[str] | None = None) -> list[Result]:
@@ -121,7 +118,7 @@ class Runs:
         results = []
         for run in self._store.runs() if runs is None else map(self._store.run, runs):
             try:
-                results.append(summarise(self._store, run, self._rescoring))
+                results.append(summarise(self._store, run, self._scoring))
             except Damaged as error:
                 self._store.leave_out(run.id, error)
         return results
@@ -153,13 +150,13 @@ class Runs:
 
     def turns(self, *runs: str, replies: bool = False) -> "DataFrame":
         """Returns a data frame with a row for each turn of each arm. With `replies` it has their texts too."""
-        cases = (case for run in self._runs(runs) for case in all_transcripts(self._store, run, self._rescoring))
+        cases = (case for run in self._runs(runs) for case in all_transcripts(self._store, run, self._scoring))
         rows = (row for case in cases for row in turn_rows(case, replies))
         return frame(rows, ["run", "name", "arm", "task", "round", "seat", "model"])
 
     def scores(self, run: str, arm: str = "debate") -> dict[str, TaskScore]:
         """Returns an arm's final score and one repeat's spend on each scored task, by the task's content hash."""
-        metric = score_name(self._rescoring.metric or DEFAULT_METRIC)
+        metric = score_name(self._scoring.metric or DEFAULT_METRIC)
         copies = defaultdict(list)
         for row in self._as_asked()[run].table.final(arm):
             copies[row.content].append(row)
@@ -179,7 +176,7 @@ class Runs:
             found[id] = [*caveats.lost_turns(name, scored.result.table.final()), *scored.caveats(name)]
             found[id] += caveats.stopped_early(scored.run, name)
             if is_tested:
-                found[id] += caveats.another_metric(scored.run, self.metric_of([scored.result]), name)
+                found[id] += caveats.another_metric(scored.run, self._scoring.metric_of(scored.run), name)
         return found
 
     def methods(self, results: Sequence[Result], sizes: str | None = None) -> list[Family]:
@@ -191,27 +188,38 @@ class Runs:
         return template_names(results)
 
     def metric_of(self, results: Sequence[Result]) -> str:
-        """Returns the metric by which tables and figures compare these results."""
-        return self._rescoring.metric or usual_metric(results)
+        """Returns the metric by which these results are compared: the one asked for, or theirs, or else exact."""
+        metrics = {result.provenance.compared for result in results}
+        return self._scoring.metric or (metrics.pop() if len(metrics) == 1 else DEFAULT_METRIC)
+
+    def in_one_metric(self, results: Sequence[Result]) -> list[Result]:
+        """Returns the results, each scored in the metric that `metric_of` gives for them all."""
+        metric = self.metric_of(results)
+        return [each if each.provenance.compared == metric else self.under(metric)[each.run] for each in results]
 
     def task_ids(self, run: str) -> list[str]:
         """Returns the ids of a run's tasks, in the run's order."""
-        return self._run(run).taken
+        return self._store.run(run).taken
 
     def transcripts(self, run: str, task: str | None = None) -> Iterator[Transcript]:
         """Yields a run's debates, or those on one task. They are read one task at a time."""
-        scored = self._run(run)
+        scored = self._store.run(run)
         if task is None:
-            return all_transcripts(self._store, scored, self._rescoring)
-        return iter(transcripts(self._store, scored, self._store.task(scored, task), self._rescoring))
+            return all_transcripts(self._store, scored, self._scoring)
+        return iter(transcripts(self._store, scored, self._store.task(scored, task), self._scoring))
 
     def effects(self, results: Sequence[Result], against: str | None = None) -> dict[str, Comparison]:
         """Returns each run's paired difference from the run `against`, or else from its own voting control.
 
-        A run needs only its method's arm to be complete. The differences are corrected for their number.
+        A run needs only its method's arm to be complete. The differences are in one metric, and are corrected for
+        their number.
         """
         if against is None:
-            return {each.run: each.against_voting for each in self.corrected(results) if each.against_voting}
+            return {
+                each.run: each.against_voting
+                for each in self.corrected(self.in_one_metric(results))
+                if each.against_voting
+            }
         ids = [result.run for result in results if result.method_is_complete and result.final]
         base = self._store.run(against).id
         baseline, *others = self._comparable([base, *(id for id in ids if id != base)], include_incomplete=False)
@@ -245,23 +253,23 @@ class Runs:
         if not 0 < margin < 100:
             raise InputError("the margin is in points, above 0 and below 100")
         first, *others = self._comparable(ids, include_incomplete)
-        metric = metric or self._rescoring.metric or DEFAULT_METRIC
+        metric = metric or self.metric_of([each.result for each in (first, *others)])
         comparisons = between_runs([(first, each) for each in others], metric, margin / 100)
         return comparisons[0] if isinstance(other, str) else comparisons
 
     def _as_asked(self) -> "Runs":
         """Returns the same store with each run under its own metric. The kept results have every metric's rows."""
         other = copy.copy(self)
-        other._rescoring = replace(self._rescoring, metric=None)
+        other._scoring = replace(self._scoring, metric=None)
         return other
 
     def _scored(self, id: str) -> ScoredRun:
         """Returns a run as it is compared. However many pairs it is in, it is scored once while nothing changes."""
-        stored, rescoring = self._store.run(id), self._as_asked()._rescoring
-        state = rescoring, self._store.version()
+        stored, scoring = self._store.run(id), self._as_asked()._scoring
+        state = scoring, self._store.version()
         if stored.id not in self._last_scored or self._last_scored[stored.id][0] != state:
-            result = summarise(self._store, stored, rescoring)
-            scored = ScoredRun(rescoring.of_run(stored), result)
+            result = summarise(self._store, stored, scoring)
+            scored = ScoredRun(stored, result)
             self._last_scored[stored.id] = state, scored
         return self._last_scored[stored.id][1]
 

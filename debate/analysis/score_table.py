@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from arc import Puzzle
+from arc.metrics import bare_name, score_name
 from arc.scores import cells
 from debate.analysis.regrouping import can_regroup, regrouped_scores
-from debate.analysis.rescoring import headline_of
-from debate.analysis.scoring import BothWays, Scorer, Scores, mean_of, score_name, shared_names
+from debate.analysis.scoring import BothWays, Scorer, Scores, mean_of, shared_names
 from debate.analysis.transcript import Transcript, opening_of
 from debate.models.chat import total_cost
 from debate.protocols.control import control_of
@@ -179,7 +179,8 @@ def parts_of(arm: str, scorers: Sequence[Scorer], finals: Sequence[Scores]) -> d
     groups: defaultdict[str, list[Scores]] = defaultdict(list)
     for scorer, final in zip(scorers, finals, strict=True):
         case, run = scorer.case, scorer.case.run
-        score = final[score_name(run.compared)]
+        metric = case.scoring.metric_of(run)
+        score = final[score_name(metric)]
         if run.settings.repeats > 1:
             groups["seed"].append({str(case.seed): score})
         if not run.settings.controls:
@@ -190,7 +191,7 @@ def parts_of(arm: str, scorers: Sequence[Scorer], finals: Sequence[Scores]) -> d
         # A verdict is no one model's, so a model goes by the mean of its agents.
         for model in dict.fromkeys(run.settings.seats) if len(set(run.settings.seats)) > 1 else []:
             if turns := [turn for turn in of_the_panel(case.final_turns(arm)) if turn.model == model]:
-                groups["model"].append({model: scorer.of_agents(turns)[f"agents.{headline_of(run.compared)}"]})
+                groups["model"].append({model: scorer.of_agents(turns)[f"agents.{bare_name(metric)}"]})
     return {by: mean_of(scores) for by, scores in groups.items()}
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from arc import Grid
-from arc.scores import GRID_SCORES, progress
+from arc.metrics import METRICS
 from debate.analysis.transcript import Transcript, held_after, opening_of
 from debate.settings.experiment import standard_verdict
 from debate.store.records import DEBATE, VOTING, ArmRecord, Turn, of_the_panel
@@ -22,15 +22,6 @@ Scores = dict[str, float]
 BothWays = tuple[Scores, Scores]
 """First with the verdict's ties broken by the seed, then with them at their expected value."""
 MAX_SUBSETS = 70
-
-
-def score_name(metric: str) -> str:
-    return metric if "." in metric else f"verdict.{metric}"
-
-
-def reach_of(metric: str) -> float:
-    """Returns the widest possible gap between two scores in this metric."""
-    return 2.0 if metric.endswith("progress") else 1.0
 
 
 class Scorer:
@@ -66,7 +57,7 @@ class Scorer:
         if not held:
             return {}, {}
         agents = self.of_agents(held)
-        if self.case.run.settings.has_judge:  # it rules only at the end
+        if self.case.settings.has_judge:  # it rules only at the end
             return agents, agents
         if any_will_do:
             scores = agents | self.over_subsets(arm, len(turns))
@@ -78,7 +69,7 @@ class Scorer:
 
         A judge or a returned answer says nothing about those, so then the standard vote decides among them.
         """
-        record, settings = self.case.debate, self.case.run.settings
+        record, settings = self.case.debate, self.case.settings
         turns = opening_of(record)
         is_returned = record.returned is not None and len(turns) == len(record.turns)
         if of_the_panel(turns) and not (settings.has_judge or is_returned):
@@ -109,7 +100,8 @@ class Scorer:
 
     def of_decision(self, decision: Decision) -> Scores:
         firsts = list(map(self.of_grid, decision.leaders)) or [self.of_grid(None)]
-        return named("verdict", mean_of(firsts) | {"pass@2": decision.chance_in_two(self.solution)})
+        in_two = {name: decision.chance_in_two(self.solution) for name in METRICS if METRICS[name].has_two_attempts}
+        return named("verdict", mean_of(firsts) | in_two)
 
     def of_grid(self, grid: Grid | None) -> Scores:
         for known, scores in self.known_grids:
@@ -130,8 +122,7 @@ def subsets(seats: Sequence[int], size: int) -> list[set[int]]:
 
 
 def grid_scores(answer: Grid | None, solution: Grid, given: Grid) -> Scores:
-    scores = {name: score(answer, solution) for name, score in GRID_SCORES.items()}
-    return scores | {"progress": progress(answer, solution, given)}
+    return {name: metric.score(answer, solution, given) for name, metric in METRICS.items()}
 
 
 def named(who: str, scores: Scores) -> Scores:

@@ -7,7 +7,7 @@ from typing import Self
 from arc import Task
 from debate.analysis.calibration import Confidences
 from debate.analysis.dynamics import Dynamics
-from debate.analysis.rescoring import AS_STORED, Rescoring
+from debate.analysis.rescoring import AS_STORED, Scoring
 from debate.analysis.score_table import ScoreTable, rows_of
 from debate.analysis.transcript import Transcript, transcripts
 from debate.models.chat import Usage
@@ -28,11 +28,12 @@ TURN_COUNTS = (
 class Tally:
     """Collects a run's figures task by task. It begins empty, and `finished` adds the tasks that it still lacks."""
 
-    def __init__(self, store: Store, run: Run, rescoring: Rescoring = AS_STORED) -> None:
-        self.store, self.run, self.rescoring = store, run, rescoring
+    def __init__(self, store: Store, run: Run, scoring: Scoring = AS_STORED) -> None:
+        self.store, self.run, self.scoring = store, run, scoring
+        self.settings, self.metric = scoring.settings_of(run), scoring.metric_of(run)
         self.tasks_added = 0
         self.table = ScoreTable()
-        self.dynamics = Dynamics(run)
+        self.dynamics = Dynamics(self.settings)
         self.confidences = Confidences()
         self.usages: dict[str, Usage | None] = {}
         self.turns: Counter[str] = Counter(dict.fromkeys(TURN_COUNTS, 0))
@@ -58,7 +59,7 @@ class Tally:
 
     def add(self, task: Task) -> None:
         """Adds the run's next task."""
-        cases = transcripts(self.store, self.run, task, self.rescoring)
+        cases = transcripts(self.store, self.run, task, self.scoring)
         self.tasks_added += 1
         for each in cases:
             self.usages |= {call.key: call.usage for call in each.case.calls()}

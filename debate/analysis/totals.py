@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
+from arc.metrics import METRICS, bare_name
 from arc.stats import interval
 from debate.analysis.breakdown import breakdown, over_seeds
 from debate.analysis.caveats import of_the_scores
@@ -11,16 +13,20 @@ from debate.analysis.conclusion import conclude
 from debate.analysis.families import by_family
 from debate.analysis.looks import final_look
 from debate.analysis.notices import warnings_about
+from debate.analysis.rescoring import Scoring
 from debate.analysis.result import ArmTotals, Result, Standing
 from debate.analysis.score_table import Row, total_spend
 from debate.analysis.scoring import Scores, shared_names
 from debate.analysis.tally import Tally
 from debate.models.chat import total_cost
 from debate.store.records import DEBATE
+from debate.store.run import Run
 
 
 def result_of(tally: Tally) -> Result:
     run, table, arms = tally.run, tally.table, tally.comparable_arms
+    scoring, metric = tally.scoring, tally.metric
+    of_mean = bare_name(scoring.metric or run.metric_of_mean or metric)
     stages = table.stages(DEBATE)
     by_round = [standing(rows, [row.scores for row in rows]) for rows in stages]
     expected = [
@@ -28,14 +34,15 @@ def result_of(tally: Tally) -> Result:
         for rows, by_seed in zip(stages, by_round, strict=True)
     ]
     curves = {arm: list(map(expected_standing, table.stages(arm))) for arm in arms if arm != DEBATE}
-    headline = by_round[-1] if by_round and tally.complete else None
-    conclusion = conclude(table, run, arms, of_the_scores(run, tally.trained_on, tally.turns["reasoned_unasked"]))
+    last = by_round[-1] if by_round and tally.complete else None
+    known_caveats = of_the_scores(run, tally.trained_on, tally.turns["reasoned_unasked"])
+    conclusion = conclude(table, run, arms, known_caveats, scoring)
     usages = list(tally.usages.values())
     known = [usage for usage in usages if usage]
     kinds = ("prompt", "completion", "cached", "reasoning")
     return Result(
         run=run.id,
-        name=run.name,
+        **described(run, scoring),
         complete=tally.complete,
         partial=not tally.complete,
         complete_arms=tally.complete_arms,
@@ -44,9 +51,9 @@ def result_of(tally: Tally) -> Result:
         tasks_scored=len(table.final()),
         failed_tasks=tally.faults,
         skipped_tasks=run.skipped,
-        metric=run.metric,
-        score=headline.scores["agents"][run.metric] if headline else None,
-        interval=headline.intervals["agents"][run.metric] if headline else None,
+        metric=bare_name(metric),
+        score=last.scores["agents"][of_mean] if last else None,
+        interval=last.intervals["agents"][of_mean] if last else None,
         scores=by_round[-1].scores if by_round else None,
         recorded_score=fmean(tally.recorded) if tally.recorded else None,
         trained_on=tally.trained_on,
@@ -64,22 +71,26 @@ def result_of(tally: Tally) -> Result:
         debate_curve=expected if curves else [],
         pool=run.pool,
         **conclusion._asdict(),
-        over_seeds=over_seeds(table, run, arms),
+        over_seeds=over_seeds(table, arms, metric),
         look=final_look(run) if run.settings.sequential and tally.complete else None,
-        breakdown=breakdown(table, run, arms),
-        by_family=by_family(table, run, arms),
+        breakdown=breakdown(table, run, arms, metric),
+        by_family=by_family(table, arms, metric),
         dynamics=tally.dynamics.by_round(),
         probe=tally.dynamics.probe(),
         calibration=tally.confidences.calibrations(),
         warnings=warnings_about(tally),
-        settings=run.settings.as_dict(),
-        provenance=run.provenance,
         tasks_hash=run.spec.tasks_hash,
-        spec=run.spec,
         served_by=sorted(tally.served_by),
-        rescored=tally.rescoring.changes_to(run.as_stored or run),
+        rescored=scoring.changes_to(run),
         rows=table.ends(),
     )
+
+
+def described(run: Run, scoring: Scoring) -> dict[str, Any]:
+    """Returns the fields of a result that only describe the run. They are not kept, since they may be withheld."""
+    spec = run.spec.but(settings=scoring.settings_of(run))
+    provenance = run.provenance.model_copy(update={"compared": scoring.metric_of(run)})
+    return {"name": run.name, "settings": spec.settings.as_dict(), "provenance": provenance, "spec": spec}
 
 
 def totals_of(tally: Tally, arm: str) -> ArmTotals:
@@ -105,5 +116,5 @@ def standing(rows: Sequence[Row], by_task: Sequence[Scores]) -> Standing:
         who, metric = name.split(".")
         values = [task[name] for task in by_task]
         scores[who][metric] = fmean(values)
-        intervals[who][metric] = interval(values, low=-1 if metric == "progress" else 0)
+        intervals[who][metric] = interval(values, METRICS[metric].lowest)
     return Standing(scores=scores, intervals=intervals, **total_spend(rows))

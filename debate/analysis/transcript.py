@@ -5,7 +5,7 @@ from functools import cached_property
 
 from arc import Grid, Puzzle, Task
 from arc.views import ORIGINAL
-from debate.analysis.rescoring import AS_STORED, Rescoring
+from debate.analysis.rescoring import AS_STORED, Scoring
 from debate.models.chat import Reply, Request
 from debate.store.records import DEBATE, ArmRecord, Case, Receipt, Turn, standing
 from debate.store.run import Run
@@ -20,8 +20,9 @@ class Transcript:
     takes a `test`, that counts within `tests`. `arms` holds the debate and its controls by name.
     """
 
-    def __init__(self, store: Store, run: Run, task: Task, case: Case) -> None:
+    def __init__(self, store: Store, run: Run, task: Task, case: Case, scoring: Scoring = AS_STORED) -> None:
         self.store, self.run, self.case = store, run, case
+        self.scoring, self.settings = scoring, scoring.settings_of(run)
         self.task, self.tests, self.seed = task, case.tests, case.seed
         self.arms = case.arms
         self.complete = case.complete
@@ -47,7 +48,7 @@ class Transcript:
         return self.ranker(arm).decide(test, turns).ranked
 
     def ranker(self, arm: str) -> Ranker:
-        return Ranker(self.run.settings, self.run.pool, self.arms[arm], self.puzzle, self.seed)
+        return Ranker(self.settings, self.run.pool, self.arms[arm], self.puzzle, self.seed)
 
     def adopted_from(self, turn: Turn, test: int = 0, arm: str = DEBATE) -> list[int]:
         """Returns the seats whose grid a turn took over, in place of the agent's own or as its first answer."""
@@ -90,11 +91,11 @@ def opening_of(record: ArmRecord) -> list[Turn]:
     return record.until(next((turn.round for turn in record.turns if not turn.is_prose), record.last_round))
 
 
-def transcripts(store: Store, run: Run, task: Task, rescoring: Rescoring = AS_STORED) -> list[Transcript]:
-    cases = [rescoring.of_case(store, run, task, case) for case in store.cases(run, task.id)]
-    return [Transcript(store, run, task, case) for case in cases]
+def transcripts(store: Store, run: Run, task: Task, scoring: Scoring = AS_STORED) -> list[Transcript]:
+    cases = [scoring.of_case(store, run, task, case) for case in store.cases(run, task.id)]
+    return [Transcript(store, run, task, case, scoring) for case in cases]
 
 
-def all_transcripts(store: Store, run: Run, rescoring: Rescoring = AS_STORED) -> Iterator[Transcript]:
+def all_transcripts(store: Store, run: Run, scoring: Scoring = AS_STORED) -> Iterator[Transcript]:
     for task in store.tasks(run):
-        yield from transcripts(store, run, task, rescoring)
+        yield from transcripts(store, run, task, scoring)

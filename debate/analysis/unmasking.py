@@ -39,4 +39,4 @@ def unmasked(case: Transcript) -> Transcript:
         return ArmRecord(**arm.parts() | {"turns": turns, "planted": planted, "rulings": rulings})
 
     mapped = case.case.model_copy(update={"arms": {name: arm_of(arm) for name, arm in case.arms.items()}})
-    return Transcript(case.store, case.run, case.task.original, mapped)
+    return Transcript(case.store, case.run, case.task.original, mapped, case.scoring)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 
+from arc.metrics import metric_named
 from arc.stats import interval
 from arc.task import digest
 from debate.analysis.labels import WORDINGS
@@ -36,7 +37,7 @@ def headlines_over_wordings(results: Sequence[Result]) -> list[Spread]:
     spreads = []
     for group in groups_of_wordings(results):
         expected = [{row.task: row.expected for row in result.table.final()} for result in group]
-        spreads.append(spread_of(group, expected, f"verdict.{group[0].metric}"))
+        spreads.append(spread_of(group, expected, group[0].score_name))
     return spreads
 
 
@@ -45,7 +46,7 @@ def groups_of_wordings(results: Sequence[Result]) -> list[list[Result]]:
     groups: defaultdict[str, dict[str, Result]] = defaultdict(dict)
     for result in results:
         others = {name: value for name, value in result.settings.items() if name not in WORDINGS}
-        groups[digest(others, result.tasks_hash)][result.run] = result
+        groups[digest(others, result.tasks_hash, result.score_name)][result.run] = result
     several = [list(runs.values()) for runs in groups.values() if len(runs) > 1]
     return [group for group in several if all(result.score is not None for result in group)]
 
@@ -62,7 +63,7 @@ def spread_of(results: Sequence[Result], scores_by_task: Sequence[Mapping[str, S
     shared = [task for task in scores_by_task[0] if all(task in each for each in scores_by_task)]
     table = [[each[task][score] for task in shared] for each in scores_by_task]
     by_run, by_task = list(map(fmean, table)), list(map(fmean, zip(*table, strict=True)))
-    mean, least = fmean(by_run), -1 if score.endswith("progress") else 0
+    mean, least = fmean(by_run), metric_named(score).lowest
 
     # Nine runs are three wordings of one thing by three of another, not nine draws.
     errors, margins = [stdev(by_task) / math.sqrt(len(shared)) if len(shared) > 1 else 0.0], [0.0]

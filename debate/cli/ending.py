@@ -18,7 +18,6 @@ from debate.analysis.labels import (
     full_titles,
     heading,
     listed,
-    metric_title,
     once_each,
     percent,
     percent_interval,
@@ -110,7 +109,7 @@ def split_titles(results: Sequence[Result]) -> tuple[str, list[str]]:
     # A sweep can score one run in several ways, which are no part of its title.
     for ways in (
         [f"pool {each.pool}" for each in results],
-        [f"tested by {metric_title(each.provenance.compared)}" for each in results],
+        [f"metric {each.provenance.compared}" for each in results],
         [f"margin {100 * each.comparisons[0].margin:g}" if each.comparisons else "" for each in results],
     ):
         if len(set(ways) - {""}) > 1:

@@ -83,7 +83,7 @@ def print_details(result: Result, tasks: Sequence[str]) -> None:
 def scores(result: Result) -> Section:
     if not result.arms:
         return []
-    notes = [f"Scores are {metric_meaning(result.metric)}."] if result.headline else []
+    notes = [f"Scores are {metric_meaning(result.score_name)}."] if result.headline else []
     if len(result.arms) > 1:
         notes.append("The arms share their opening turns, so their costs add up to more than the run's.")
     if result.recorded_score is not None:
@@ -104,10 +104,7 @@ def against_controls(result: Result) -> Section:
         )
         for each in result.comparisons
     ]
-    note = (
-        f"The test is on {metric_meaning(result.comparisons[0].metric)}. The lead's interval is in brackets, "
-        "and won and lost count tasks."
-    )
+    note = "The lead's interval is in brackets, and won and lost count tasks."
     return [table(("", "lead in points", "confidence", "won", "lost"), rows, figures_from=1), wrapped(note)]
 
 

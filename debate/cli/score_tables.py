@@ -59,42 +59,26 @@ def unreadable_column(totals: Sequence[ArmTotals | None]) -> Column:
 
 def headline_columns(results: Sequence[Result]) -> list[Column]:
     """Gives each run's headline score and its interval. If the runs' metrics differ, each score names its own."""
-    metrics = {metric_title(result.metric) for result in results}
+    metrics = {metric_title(result.score_name) for result in results}
     scores = [
-        each.headline and percent(each.headline.score) + (f" {each.metric}" if len(metrics) > 1 else "")
+        each.headline and percent(each.headline.score) + (f" {each.provenance.compared}" if len(metrics) > 1 else "")
         for each in results
     ]
     intervals = [each.headline and percent_interval(each.headline.interval) for each in results]
     return [Column(metrics.pop() if len(metrics) == 1 else "score", scores), Column(INTERVAL, intervals)]
 
 
-def metric_columns(results: Sequence[Result], metric: str) -> list[Column]:
-    """Gives each run's final score and its interval in one metric, such as verdict.soft."""
-    who, name = metric.split(".")
-    scores = [each.final.score_of(who, name) if each.final and each.method_is_complete else None for each in results]
-    return [
-        Column(metric_title(metric), [each and percent(each.score) for each in scores]),
-        Column(INTERVAL, [each and percent_interval(each.interval) for each in scores]),
-    ]
-
-
 def arms_table(result: Result, arms: Sequence[str]) -> Table:
-    """Sets the method beside its controls. If the test used another metric than the headline, that has a column too."""
+    """Sets the method beside its controls."""
     headlines, totals = list(map(result.headline_of, arms)), [result.arms[arm] for arm in arms]
-    copied = result.final.scores["copy_input"][result.metric] if result.final and result.headline else 0.0
-    scores = {metric_title(result.metric): [*(each.score if each else None for each in headlines), copied]}
-    if result.comparisons and (lead := result.comparisons[0]).metric != f"verdict.{result.metric}":
-        tested = {DEBATE: lead.first.score} | {each.arm or "": each.second.score for each in result.comparisons}
-        scores[metric_title(lead.metric)] = [*map(tested.get, arms), lead.copy_input]
+    names, scores = [name_of_arm(result, arm) for arm in arms], [each and percent(each.score) for each in headlines]
     # A copy of the input solves almost no task, but it gets many cells right, so a soft score needs it beside it.
-    names = [
-        *(name_of_arm(result, arm) for arm in arms),
-        *([COPY] if any(each[-1] for each in scores.values()) else []),
-    ]
-    headline, *others = (Column(title, in_percent(values[: len(names)])) for title, values in scores.items())
+    if result.final and result.headline and (copied := result.final.scores["copy_input"][result.metric]):
+        names.append(COPY)
+        scores.append(percent(copied))
     intervals = Column(INTERVAL, [each and percent_interval(each.interval) for each in headlines])
-    figures = [headline, intervals, *others, spend_column(totals), unreadable_column(totals)]
-    return table_of_columns([Column("", names)], figures)
+    figures = [Column(metric_title(result.score_name), scores), intervals, spend_column(totals)]
+    return table_of_columns([Column("", names)], [*figures, unreadable_column(totals)])
 
 
 def in_percent(scores: Sequence[float | None]) -> list[str | None]:
@@ -114,14 +98,11 @@ def difference_text(difference: float, interval: tuple[float, float]) -> str:
 
 
 def comparison_table(comparison: Comparison, results: Sequence[Result]) -> Table:
-    """Sets two runs side by side. If the test used another metric or fewer tasks, those scores have a column too.
-
-    If the runs' headline metrics differ, the tested metric leads, and every column has one metric for both runs.
-    """
+    """Sets two runs side by side. If the test used fewer tasks than they have, those scores have a column too."""
     sides = [comparison.first, comparison.second]
-    metrics = list(dict.fromkeys(f"verdict.{result.metric}" for result in results))
-    leading = metrics[0] if len(metrics) == 1 else comparison.metric
-    headline, intervals = metric_columns(results, leading)
+    wholes = [each.final.named(comparison.metric) if each.final and each.headline else None for each in results]
+    headline = Column(metric_title(comparison.metric), [each and percent(each.score) for each in wholes])
+    intervals = Column(INTERVAL, [each and percent_interval(each.interval) for each in wholes])
     tested = Column(metric_title(comparison.metric), [percent(side.score) for side in sides])
     if any(result.tasks_scored != comparison.tasks for result in results):
         tested = tested._replace(header=f"{tested.header} on the {comparison.tasks:,} shared")
@@ -131,7 +112,6 @@ def comparison_table(comparison: Comparison, results: Sequence[Result]) -> Table
         names.append(COPY)
         tested = tested._replace(cells=[*tested.cells, percent(comparison.copy_input)])
     figures = [tested, intervals] if is_headline else [headline, intervals, tested]
-    figures += [metric_columns(results, metric)[0] for metric in metrics if metric != leading]
     has_repeats = any(result.settings["repeats"] > 1 for result in results)
     figures.append(spend_column(sides, " of one repeat" if has_repeats else ""))
     figures.append(Column("tasks won", [str(comparison.wins), str(comparison.losses)]))

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 import debate
+from arc.metrics import CHOICES
 from arc.selection import DEFAULT_SOURCE
 from arc.terminal import PATH, json_option, out_option, price_option, verdict_option
 from debate.cli.flags import complete_run, run_argument
 from debate.settings.config import FIELDS
-from debate.settings.groups import DEFAULT_MARGIN, Metric
+from debate.settings.groups import DEFAULT_MARGIN
 
 EXPORTS = ["kaggle", "arcprize", "study", "jsonl", "csv", "chat", "bundle"]
 RESCORING = ("out", "metric", "price", "verdict")
@@ -19,7 +20,7 @@ incomplete_option = click.option(
     "--include-incomplete", is_flag=True, help="Also use incomplete runs, as far as they got."
 )
 metric_option = click.option(
-    "--metric", type=click.Choice(get_args(Metric)), help="Score by this metric; agents.* is the agents' mean."
+    "--metric", type=click.Choice(CHOICES), help="Score by this metric; agents.* is the agents' mean."
 )
 where_option = click.option(
     "--where", multiple=True, metavar="COLUMN=VALUE", help="Keep only matching runs, as in agents=2,3; may be repeated."
@@ -95,7 +96,7 @@ def compare(
 ) -> None:
     """Test one run against others, task by task.
 
-    The test is on the tasks solved exactly, unless --metric names another score.
+    The test is in the runs' metric, or in exact if theirs differ, unless --metric names another.
     """
     from debate.cli.show import compare_runs
 

@@ -10,7 +10,6 @@ from arc.spreadsheets import CSV_ENCODING
 from arc.terminal import say
 from debate.analysis.at_cost import TaskBudget
 from debate.analysis.labels import once_each
-from debate.analysis.rescoring import checked_metric
 from debate.analysis.result import Result
 from debate.analysis.runs import Runs
 from debate.exchange.inputs import inputs_of
@@ -41,7 +40,8 @@ def table_of(
     at_cost: str | None,
     sizes: str | None,
 ) -> PaperTable:
-    metric, asked = checked_metric(runs.metric_of(results)), columns.split(",") if columns else []
+    results = runs.in_one_metric(results)
+    metric, asked = runs.metric_of(results), columns.split(",") if columns else []
     if at_cost is not None:
         table = MethodTable(runs, results, metric, TaskBudget.of(at_cost), sizes).table(against, asked)
     else:

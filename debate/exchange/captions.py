@@ -4,19 +4,17 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from arc.fresh.names import PUBLIC_NAMES
+from arc.metrics import bare_name, metric_named
 from debate.analysis.labels import (
-    capitalised,
     count,
     in_prose,
     metric_meaning,
-    metric_title,
     points,
     rescored,
     set_name,
     unusual_verdict,
 )
 from debate.analysis.result import Result
-from debate.analysis.scoring import score_name
 from debate.exchange.paper import Row
 
 SETS = {
@@ -29,18 +27,10 @@ SETS = {
 }
 
 
-def of_scores(
-    rows: Sequence[Row], results: Sequence[Result], metric: str, follows_headlines: bool = False
-) -> list[str]:
-    """Says what the scores are. With `follows_headlines`, the caption has begun with columns in other metrics."""
-    meaning, tasks = metric_meaning(metric.rpartition(".")[2]), on_which_tasks(rows, results)
-    if follows_headlines:
-        sentences = [
-            f"Any other scores are {meaning}.",
-            f"Scores are given{tasks[1:]}, with 95% intervals in brackets.",
-        ]
-    else:
-        sentences = [f"Scores are {meaning}{tasks}, with 95% intervals in brackets."]
+def of_scores(rows: Sequence[Row], results: Sequence[Result], metric: str) -> list[str]:
+    """Says what the scores are."""
+    meaning, tasks = metric_meaning(bare_name(metric)), on_which_tasks(rows, results)
+    sentences = [f"Scores are {meaning}{tasks}, with 95% intervals in brackets."]
     pools = {result.pool for result in results}
     if "last" in pools:
         some = "" if len(pools) == 1 else f" in {count(sum(each.pool == 'last' for each in results), 'run')}"
@@ -50,13 +40,6 @@ def of_scores(
         some = "" if verdicts[verdict] == len(results) else f" in {count(verdicts[verdict], 'run')}"
         sentences.append(f"The panel's answer is chosen by the verdict {verdict}{some}, in place of the standard rule.")
     return sentences + list(dict.fromkeys(filter(None, map(rescored, results))))
-
-
-def of_a_headline(metric: str, results: Sequence[Result]) -> str:
-    """Explains the one column that is in another metric than the rest of the table."""
-    copied = shared([points(result.final.scores["copy_input"][metric]) for result in results if result.final])
-    baseline = f" In that column, copying the input scores {copied}." if copied else ""
-    return f"The column {capitalised(metric_title(metric))} is {metric_meaning(metric)}.{baseline}"
 
 
 def on_which_tasks(rows: Sequence[Row], results: Sequence[Result]) -> str:
@@ -75,7 +58,7 @@ def shared(values: Sequence[str | None]) -> str | None:
 def of_columns(rows: Sequence[Row], results: Sequence[Result], columns: Collection[str], metric: str) -> list[str]:
     sentences = []
     if "mean" in columns:
-        exactly = ", with one attempt each" if metric == "pass@2" else ""
+        exactly = ", with one attempt each" if metric_named(metric).has_two_attempts else ""
         sentences += ["A run is scored by the panel's final answer."] if "score" in columns else []
         sentences.append(f"The agents' mean is the average score of each agent's own last answer{exactly}.")
         if any(result.turns.get("by_helpers") for result in results):
@@ -94,13 +77,8 @@ def of_differences(rows: Sequence[Row], columns: Collection[str], metric: str) -
         return []
     rivals = list(dict.fromkeys(in_prose(row["against"]) for row in compared))
     rival = rivals[0] if len(rivals) == 1 else "each row's baseline"
-    tested = {row.get("compared", score_name(metric)) for row in compared}
-    whose = "of the agents' mean " if tested == {score_name(metric)} and metric.startswith("agents.") else ""
+    whose = "of the agents' mean " if metric.startswith("agents.") else ""
     sentences = [f"Differences are in points {whose}against {rival}, paired by task."]
-    if len(tested) > 1:
-        sentences.append("Each is in the metric by which its own run was tested, so they cannot all be compared.")
-    elif tested != {score_name(metric)}:
-        sentences.append(f"They are differences in {metric_meaning(tested.pop())}.")
     levels = dict.fromkeys(f"{100 * end(row['confidence'] for row in compared):.4g}%" for end in (min, max))
     sizes = dict.fromkeys(str(end(row["corrected_for"] for row in compared)) for end in (min, max))
     if list(sizes) != ["1"]:

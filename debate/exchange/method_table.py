@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 from arc import InputError
+from arc.metrics import bare_name, metric_named, score_name
 from arc.terminal import say
 from debate.analysis.at_cost import AtCost, Gain, TaskBudget, at_cost, differences
 from debate.analysis.caveats import fewer_tasks, floor_or_ceiling, is_unusual_vote, uneven_stopping
 from debate.analysis.labels import flat, listed, method_name, set_name
 from debate.analysis.methods import Family, checked_sizes, families_of, other_sizes
-from debate.analysis.rescoring import headline_of
 from debate.analysis.result import Result
 from debate.analysis.runs import Runs
-from debate.analysis.scoring import reach_of, score_name
 from debate.exchange import captions
 from debate.exchange.paper import (
     COLUMNS,
@@ -58,7 +57,7 @@ class MethodTable:
         candidates = [self.as_a_baseline(family) for family in self.baselines(against)]
         rivals = {family.name: self.rival_of(family, candidates) for family in self.families}
         pairs = {name: (self.found[name], self.found[rival.name]) for name, rival in rivals.items() if rival}
-        tested = dict(zip(pairs, differences(list(pairs.values()), reach_of(self.metric)), strict=True))
+        tested = dict(zip(pairs, differences(list(pairs.values()), metric_named(self.metric).reach), strict=True))
         rows = [self.row_of(each, rivals[each.name], tested.get(each.name), len(tested)) for each in self.families]
         columns = chosen_columns(asked or usual_columns(rows), self.known_columns(), rows)
         whose = " They are the means of single agents." if self.metric.startswith("agents.") else ""
@@ -131,7 +130,7 @@ class MethodTable:
     def row_of(self, family: Family, rival: Family | None, difference: Gain | None, tests: int) -> Row:
         found = self.found[family.name]
         sizes = {result.run: size for result, size in zip(family.runs, family.sizes, strict=True)}
-        low, high = found.interval(1 - reach_of(self.metric)) if found.scores else (None, None)
+        low, high = found.interval(metric_named(self.metric).lowest) if found.scores else (None, None)
         first, *others = (flat(result.settings) for result in family.runs)
         settings = {name: value for name, value in first.items() if all(other[name] == value for other in others)}
         return {
@@ -169,7 +168,7 @@ class MethodTable:
             caveats.append("A run of this method is not finished.")
         if rival and difference:
             final = family.runs[0].final
-            copied = final.scores["copy_input"][headline_of(self.metric)] if final else 0.0
+            copied = final.scores["copy_input"][bare_name(self.metric)] if final else 0.0
             caveats += floor_or_ceiling(found.score, found.score - difference.difference, copied)
             caveats += fewer_tasks(difference.tasks, len(found.scores), len(self.found[rival.name].scores))
             caveats += uneven_stopping([("this method", self.varies(family)), (rival.name, self.varies(rival))])

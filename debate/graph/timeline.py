@@ -51,7 +51,7 @@ class Timeline:
 
     def __init__(self, case: Transcript, arm: str = DEBATE) -> None:
         self.case, self.arm, self.record = case, arm, case.arms[arm]
-        self.verdict = self.record.verdict or case.run.settings.verdict
+        self.verdict = self.record.verdict or case.settings.verdict
         self.has_verdict = self.record.complete and control_of(arm).IS_SCORED
 
     @property

@@ -113,8 +113,8 @@ def continued(setup: Setup, stored: Run) -> Run:
     """Returns a stored run as this command continues it. Without --skip-failed, skipped tasks are tried again."""
     asked, options = setup.asked, setup.roster.options
     kept: dict[str, Any] = {name: getattr(stored, name) for name in LASTING}
-    first = stored.first_compared or stored.compared
-    kept["first_compared"] = None if first == asked.compared else first
+    first = stored.first_compared or stored.metric
+    kept["first_compared"] = None if first == asked.metric else first
     kept["split"] = asked.split or stored.split
     kept["name"] = asked.name or stored.name
     kept["skipped"] = stored.skipped if options.offline or options.skip_failed else []

@@ -86,9 +86,9 @@ class Recorder:
             tally.add(task)
 
     def result(self, run: Run) -> Result:
-        """Returns the run's result, and reuses the scores so far if they were computed in the same way."""
+        """Returns the result of a run as it is stored, and reuses the scores so far."""
         begun = self.tallies.get(run.id)
-        if not begun or (begun.run.scoring, begun.run.metric) != (run.scoring, run.metric):
+        if not begun or begun.metric != run.metric:
             return own_result(self.store, run)
         begun.run = run  # as it is stored, with its date and its sandbox
         return result_of(begun.finished())

@@ -14,7 +14,7 @@ from arc import InputError
 from arc.files import expanded
 from debate.analysis.labels import count, dollars
 from debate.analysis.origin import Origin
-from debate.analysis.rescoring import Rescoring
+from debate.analysis.rescoring import Scoring
 from debate.analysis.result import Result
 from debate.analysis.summaries import keep_result, own_result
 from debate.answers.execution import Executor
@@ -198,15 +198,12 @@ class Session:
 
     def result(self, setup: Setup, recorder: Recorder) -> Result:
         """Returns a run's result under the scoring that this setup asks for."""
-        stored = self.store.run(setup.run.id)
-        asked = {name: getattr(setup.run, name) for name in ("metric", "first_compared")}
-        run = stored.model_copy(update=setup.run.scoring | asked)
-        if self.options.offline and setup.run.prices and setup.run.prices != stored.prices:
-            result = own_result(self.store, run, Rescoring(prices=setup.run.prices))
+        run, asked = self.store.run(setup.run.id), setup.run
+        prices = asked.prices if self.options.offline and asked.prices != run.prices else {}
+        if prices or (asked.metric, asked.margin) != (run.metric, run.margin):
+            result = own_result(self.store, run, Scoring(asked.metric, prices=prices, margin=asked.margin))
         else:
-            result = recorder.result(run)
-            if run == stored:
-                keep_result(self.store, run, result)
+            result = keep_result(self.store, run, recorder.result(run))
         return result.made_in(Origin(expanded(self.options.out).absolute(), run.id, setup.experiment))
 
     async def missing_calls(self) -> str:
@@ -223,7 +220,7 @@ class Session:
         """Returns a setup for each run and each way in which it is to be scored."""
         ways: dict[object, Setup] = {}
         for setup in self.asked:
-            ways.setdefault((setup.run.id, *setup.run.scoring.values()), setup)
+            ways.setdefault((setup.run.id, setup.run.metric, setup.run.margin), setup)
         return list(ways.values())
 
 

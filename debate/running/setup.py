@@ -111,8 +111,7 @@ class Setup:
             split=experiment.split,
             source_texts={kind: source_text(function) for kind, function in functions.items()},
             cases=len(list(self.keys(self.tasks))),
-            metric="soft" if experiment.soft_eval else "exact",
-            compared=experiment.metric,
+            metric=experiment.metric,
             margin=experiment.margin,
         )
 

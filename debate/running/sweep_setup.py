@@ -99,7 +99,7 @@ def warn_of_duplicates(setups: Sequence[Setup]) -> None:
     """Warns of experiments that are one run although they were given as several, and are scored alike."""
     alike = defaultdict(list)
     for setup in setups:
-        alike[setup.run.id, setup.run.metric, *setup.run.scoring.values()].append(setup.asked.settings.as_dict())
+        alike[setup.run.id, setup.run.metric, setup.run.margin].append(setup.asked.settings.as_dict())
     for (id, *_), group in alike.items():
         # It is no mistake to sweep the rounds of several protocols, of which some have no rounds.
         repeated = max(Counter(settings["rounds"] for settings in group).values())

@@ -83,11 +83,13 @@ class Experiment(ScoringSettings, TaskSettings, Deciding):
     @model_validator(mode="before")
     @classmethod
     def fill_in(cls, values: Any) -> Any:
-        """Applies the preset, and by default seats enough agents for every model and role."""
+        """Applies the preset and --soft-eval, and by default seats enough agents for every model and role."""
         if not isinstance(values, dict):
             return values
         seated = [len(values[name]) for name in ("model", "role") if isinstance(values.get(name), list | tuple)]
         filled = with_preset(values)
+        if switch(filled.get("soft_eval")):
+            filled = {"metric": "soft"} | filled
         if seated and "agents" not in values:
             filled = filled | {"agents": max(filled.get("agents", cls.model_fields["agents"].default), *seated)}
         return filled

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from arc import Task
 from arc.difference import MARGIN
 from arc.grid import GridFormat
+from arc.metrics import CHOICES
 from arc.selection import DEFAULT_SOURCE
 from arc.task import Split
 from debate.settings.catalogue import CONTROLS, LIBRARY
@@ -16,9 +17,10 @@ from debate.settings.extensions import is_reference
 from debate.settings.fields import Metavar, Positive, SettingGroup, Source, Unrecorded, comma_separated
 from debate.settings.models import DEFAULT_MODEL, ToolCalls, Tools
 
-Metric = Literal[
-    "exact", "soft", "overlap", "progress", "pass@2", "agents.exact", "agents.soft", "agents.overlap", "agents.progress"
-]
+if TYPE_CHECKING:
+    Metric = str
+else:
+    Metric = Literal[CHOICES]
 Topology = Literal["full", "ring", "star", "none"]
 DEFAULT_TOPOLOGY: Topology = "full"
 DEFAULT_METRIC: Metric = "exact"
@@ -160,12 +162,10 @@ class ProtocolSettings(SettingGroup):
 
 class ScoringSettings(SettingGroup):
     soft_eval: Annotated[bool, Unrecorded()] = False
-    """Make the headline score the percentage of right cells, instead of the percentage of solved tasks. The test
-    against the controls still uses --metric.
-    """
+    """The same as --metric soft, unless --metric is given too."""
     metric: Annotated[Metric, Unrecorded()] = DEFAULT_METRIC
-    """The score by which the method is tested against its controls. It is that of the final answer, or with agents.*
-    the mean over the agents' own answers.
+    """The metric of the headline score and of its tests. It scores the final answer, or with agents.* the agents' own
+    answers.
     """
     margin: Annotated[float, Field(gt=0, lt=100), Unrecorded(), Metavar("POINTS")] = DEFAULT_MARGIN
     """Count two scores as the same if they differ by less than this many points."""

@@ -25,8 +25,6 @@ class Circumstances(Frozen):
     source: str
     split: Split | None = None
     """The half of the source from which --split took its tasks."""
-    compared: str = "exact"
-    """The score by which the debate is compared with its controls."""
     version: str = Field(default_factory=lambda: version("arc-debate"))
     created: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     sandbox_layers: list[str] = []
@@ -37,6 +35,8 @@ class Circumstances(Frozen):
 class Provenance(Circumstances):
     """Says what made a run besides its settings, such as its models, its data and the version of this package."""
 
+    compared: str
+    """The metric in which the result is scored and tested, as --metric takes it."""
     identities: dict[str, str]
     templates_hash: str
     """A hash of the user's templates that the run has rendered. Shipped templates never change."""
@@ -67,7 +67,9 @@ class Run(Circumstances):
     """For each tuned model, the tasks that it has seen."""
     cases: int
     metric: str
-    """The name of the run's headline score."""
+    """The metric of its headline score and of its tests, as --metric takes it."""
+    metric_of_mean: str | None = None
+    """The metric of the result's field `score`, for a run from before format 4 in which that was another one."""
     pool: Pool = "all"
     """The answers among which the verdict chooses. Every new run has all of them."""
     margin: float = DEFAULT_MARGIN
@@ -82,8 +84,6 @@ class Run(Circumstances):
     notes: list[StoredNote] = []
     refusal: str = ""
     """Why the run has no score, if its functions turned out not to repeat their turns."""
-    as_stored: "Run | None" = Field(None, exclude=True)
-    """While the run is being rescored, the run as it is stored."""
 
     @property
     def settings(self) -> Settings:
@@ -103,6 +103,7 @@ class Run(Circumstances):
         own = self.spec.own_templates_for(self.spec)
         return Provenance(
             **{name: getattr(self, name) for name in Circumstances.model_fields},
+            compared=self.metric,
             identities=self.spec.identities,
             templates_hash=digest(own),
             has_own_templates=bool(own),
@@ -112,10 +113,6 @@ class Run(Circumstances):
     def taken(self) -> list[str]:
         """Returns the tasks that count in the run's result: none that was skipped or came after a sequential stop."""
         return [task for task in list(self.tasks)[: self.settled_after] if task not in self.skipped]
-
-    @property
-    def scoring(self) -> dict[str, Any]:
-        return {"compared": self.compared, "margin": self.margin}
 
     def notes_about(self, subject: str) -> list[str]:
         return [note.text for note in self.notes if note.about == subject]

@@ -19,8 +19,8 @@ SIZES_OF_SETS = {
     "arc2/evaluation-kaggle": 120,
 }
 KEPT = """
-    id name helper_identities source split compared first_compared version created sandbox_layers prices access
-    source_texts trained_on cases metric pool margin settled_after skipped tasks_available matched_prices
+    id name helper_identities source split first_compared version created sandbox_layers prices access
+    source_texts trained_on cases pool margin settled_after skipped tasks_available matched_prices
 """.split()
 # They now name the target of their conflict, which SQLite 3.34 needs.
 TRIGGERS = {
@@ -51,7 +51,7 @@ def to_format_4(db: sqlite3.Connection) -> None:
 
 
 def migrated_run(db: sqlite3.Connection, old: Json) -> Json:
-    run = {name: old[name] for name in KEPT if name in old}
+    run = {name: old[name] for name in KEPT if name in old} | metrics_of(old)
     if old["first_format"] == 1 and not old.get("prices"):
         run["prices"] = given_prices(db, old["id"], len(old["identities"]))
     if old["first_format"] < 3 and not old.get("tasks_available"):
@@ -59,6 +59,12 @@ def migrated_run(db: sqlite3.Connection, old: Json) -> Json:
     notes = [{"about": "voting", "text": text} for text in faults_of_voting(old)]
     notes += [{"about": "scores", "text": text} for text in faults_of_scores(old)]
     return run | {"spec": spec_of(old, run.get("prices", {})), "notes": notes}
+
+
+def metrics_of(old: Json) -> Json:
+    """A run had one metric for its headline and one for its tests. If it was tested, it keeps the second."""
+    tested = old.get("compared", "exact") if old["settings"]["controls"] else old["metric"]
+    return {"metric": tested, "metric_of_mean": None if tested == old["metric"] else old["metric"]}
 
 
 def spec_of(old: Json, prices: Json) -> Json:

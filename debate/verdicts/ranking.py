@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from arc import Grid, Puzzle
-from debate.settings.experiment import Settings
+from debate.settings.experiment import Settings, standard_verdict
 from debate.store.records import ArmRecord, Pool, Ruling, Turn
-from debate.verdicts.candidates import Candidate, candidates_of, contending, pooled
+from debate.verdicts.candidates import Candidate, candidates_of, contending, pooled, returned_at
 from debate.verdicts.rules import RULES, Evidence, by_function
 
 
@@ -59,11 +59,20 @@ class Ranker:
         turns = self.debate.turns if turns is None else turns
         rulings = [each for each in self.debate.rulings if each.test == test and each.turns in (None, len(turns))]
         ranked, contenders = pooled(self.debate, turns, self.pool), contending(self.debate, turns, self.pool)
-        everything = self.among(candidates_of(ranked, test, self.seed, self.puzzle), rulings)
+        candidates = candidates_of(ranked, test, self.seed, self.puzzle)
+        everything = self.among(candidates, rulings)
+        if returned_at(self.debate, turns) is not None and len(candidates) == 1:
+            return Decision(everything.leaders, everything.tiers and self.among_all_answers(test).tiers)
         if not self.settings.has_grid_seat or self.verdict not in RULES or contenders == ranked:
             return everything
         leaders = self.among(candidates_of(contenders, test, self.seed, self.puzzle), rulings).leaders
         return Decision(leaders, everything.tiers)
+
+    def among_all_answers(self, test: int) -> Decision:
+        """Ranks every answer of the arm by the standard verdict, for a protocol that returned no second attempt."""
+        record = self.debate.model_copy(update={"verdict": standard_verdict(self.settings.direct)})
+        answers = [turn for turn in record.turns if turn.read_by]
+        return replace(self, debate=record).among(candidates_of(answers, test, self.seed, self.puzzle))
 
     def among(self, candidates: Sequence[Candidate], rulings: Sequence[Ruling] = ()) -> Decision:
         """Ranks these candidates by the verdict's rule."""

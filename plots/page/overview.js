@@ -26,12 +26,9 @@ const figuresView = (report) => [
 
 const twoLines = (first, second) => [h("span", { class: "whole" }, first), second && h("span", { class: "under" }, second)];
 
-// If a column holds a difference in another metric than the table's, each of its cells gives the two scores behind it.
-function differenceCell(difference, otherMetrics, from, href) {
-  const { points, interval, metric, scores, shown } = difference;
+function differenceCell({ points, interval, shown }, from, href) {
   const words = `${points}${from ? ` from ${from}` : ""}`;
-  return [twoLines([href ? h("a", { href, title: "Compare the two runs task by task" }, words) : words, " ", tag(shown, SHOWN_TONES[shown])], interval),
-    otherMetrics && h("div", { class: "under" }, `${capital(metric)}: ${scores}`)];
+  return twoLines([href ? h("a", { href, title: "Compare the two runs task by task" }, words) : words, " ", tag(shown, SHOWN_TONES[shown])], interval);
 }
 
 // A row is a run or one of its controls. Only a control has an `arm`.
@@ -40,16 +37,14 @@ function overviewColumns(report, group) {
     row.arm ? controlIcon(row.arm, seriesColour(row.series)) : letterOf(report, row.run),
     h("div", {}, row.arm ? row.name : h("a", { href: link("run", row.run) }, row.name), " ", statusTag(row), row.about && h("span", { class: "under" }, row.about)));
   const difference = ({ difference, run, arm }) =>
-    difference && differenceCell(difference, group.other_metrics.difference, runOf(report, difference.from).letter, !arm && link("compare", difference.from, run));
-  const withMetrics = (title, column) => (group.other_metrics[column] ? `${title} (${group.other_metrics[column]})` : title);
+    difference && differenceCell(difference, runOf(report, difference.from).letter, !arm && link("compare", difference.from, run));
   return {
     run: { name: "Run", value: (row) => row.name.toLowerCase(), cell: name },
     score: { name: capital(group.score_title), value: (row) => row.score, cell: (row) => row.score_text && twoLines(h("strong", {}, row.score_text), h("span", { class: "whole" }, row.interval_text)) },
-    ...(group.extra_title && { extra: { name: capital(group.extra_title), cell: (row) => row.extra_text } }),
     cost: { name: capital(group.cost_title), value: (row) => row.cost, cell: (row) => row.cost_text },
     unreadable: { name: "Unreadable turns", cell: (row) => row.unreadable && h("span", { class: "whole" }, row.unreadable) },
-    ...(group.rows.some((row) => row.difference || row.controls.length) && { difference: { name: withMetrics("Difference in points", "difference"), cell: difference } }),
-    ...(group.rows.some((row) => row.against) && { against: { name: withMetrics(`Difference from ${report.against}`, "against"), cell: (row) => row.against && differenceCell(row.against, group.other_metrics.against) } }),
+    ...(group.rows.some((row) => row.difference || row.controls.length) && { difference: { name: "Difference in points", cell: difference } }),
+    ...(group.rows.some((row) => row.against) && { against: { name: `Difference from ${report.against}`, cell: (row) => row.against && differenceCell(row.against) } }),
   };
 }
 

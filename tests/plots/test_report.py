@@ -292,31 +292,6 @@ def test_a_difference_from_a_baseline_does_not_repeat_the_lost_turns(lab):
         assert str(shown).count("2 of 2 turns gave no usable reply") == 1
 
 
-def test_a_difference_in_another_metric_stands_beside_that_metrics_scores(lab, opened):
-    def nearly(asked):
-        grid = mirrored(given(asked))
-        grid[0][0] = (grid[0][0] + 1) % 10
-        return f"<answer>{grid}</answer>"
-
-    def script(asked):
-        return nearly(asked) if asked.round == 1 else right(asked) if given(asked) == lucky else echo(asked)
-
-    lab.write_tasks(2)
-    lucky = lab.tasks["t0"]["test"][0]["input"]
-    lab.run(script, soft_eval=True, control="voting")
-    page = opened()
-    expect(page.locator(".details")).to_contain_text(
-        "has a higher soft score, 91.7%. It was tested in tasks solved, where it has 0.0% against 50.0% for its"
-    )
-    expect(column(page, "Difference in points (tasks solved)").last).to_have_text(
-        re.compile(r"^-50\.0 from A .*Tasks solved: 0\.0% against 50\.0%$")
-    )
-    page.get_by_role("link", name="Run", exact=True).click()
-    expect(page.locator(".lead")).to_contain_text("+50.0 points against voting, in tasks solved (50.0% against 0.0%)")
-    arms = page.locator(".card", has_text="By arm")
-    expect(column(arms, "Solved (95% interval)")).to_have_text([re.compile(r"^50\.0%"), re.compile(r"^0\.0%"), "–"])
-
-
 def test_a_tied_task_is_listed_as_partly_solved(lab, opened):
     lab.in_order(right, echo, rounds=1, soft_eval=True)
     page = opened()
@@ -430,7 +405,7 @@ def test_an_imported_run_and_the_flags_for_another_metric_and_a_baseline(lab, op
     [imported] = imports(lab, "study", "--data", lab.data)
     page = opened("report --metric pass@2 --against base")
     expect(column(page, "Solved in two tries")).to_contain_text(["100.0%", "100.0%", "0.0%"])
-    expect(column(page, "Difference from base (tasks solved in two tries)")).to_contain_text(["+100.0", "+100.0", "–"])
+    expect(column(page, "Difference from base")).to_contain_text(["+100.0", "+100.0", "–"])
     expect(page.locator(".legend")).to_contain_text("Not drawn, because the cost is unknown: B")
     go_to(page, "run", imported["run"])
     expect(page.locator(".card", has_text="in every metric")).to_contain_text("record a score of 100.0%")

@@ -35,7 +35,7 @@ def concluded(scores, lost=(), control=("voting", "alone")):
     """`scores` has each arm's scores by task, and the arms in `lost` have lost all their later turns."""
     settings = Settings.of(debate.Experiment(model=MODEL, control=control))
     tasks = {str(task): "" for task in range(len(scores["debate"]))}
-    run = Run.model_construct(spec=Spec(settings=settings, tasks=tasks, identities={}))
+    run = Run.model_construct(spec=Spec(settings=settings, tasks=tasks, identities={}), metric="exact")
     rows = []
     for arm, by_task in scores.items():
         counts = {"turns": 4, "later": 2, "read_a_peer": 2} | ({"lost": 2, "later_lost": 2} if arm in lost else {})

@@ -9,14 +9,42 @@ def right_on_some(asked):
     return right(asked) if given(asked)[0][0] % 2 else echo(asked)
 
 
-@pytest.mark.parametrize("metric", ["exact", "soft"])
-def test_the_headline_is_the_score_that_is_compared_with_voting(lab, metric):
+@pytest.mark.parametrize(
+    ("flags", "name"),
+    [
+        ("", "verdict.exact"),
+        ("--soft-eval", "verdict.soft"),
+        ("--metric pass@2", "verdict.pass@2"),
+        ("--preset study --metric overlap", "verdict.overlap"),
+        ("--metric agents.progress", "agents.progress"),
+    ],
+)
+def test_the_headline_is_the_score_that_is_tested(lab, flags, name):
     lab.write_tasks(4)
-    result = lab.run(right_on_some, controls=True, soft_eval=metric == "soft", metric=metric)
-    voting = result.comparisons[0]
-    assert 0 < result.headline.score == voting.first.score < 1
-    assert result.headline_of("voting").score == voting.second.score
-    assert result.headline.interval == result.final.intervals["verdict"][metric]
+    lab.server.script = right_on_some
+    result = lab.debate(f"--direct --controls --json {flags}").json
+    (who, metric), tested = name.split("."), result["comparisons"][0]
+    assert (result["metric"], tested["metric"]) == (metric, name)
+    assert result["headline"] == {
+        "score": tested["first"]["score"],
+        "interval": result["final"]["intervals"][who][metric],
+    }
+    assert result["score"] == result["scores"]["agents"][metric]
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_protocol_that_returns_one_grid_gets_the_best_other_answer_as_its_second_attempt(lab, copies):
+    async def first_word(panel):
+        first = await panel.turn(panel.agents[0])
+        for name in "abc":
+            await panel.turn(panel.helper(name), [first], name)
+        return [first] * copies
+
+    result = lab.in_order(echo, right, "[[1]]", right, protocol=first_word, agents=1, metric="pass@2")
+    assert (result.headline.score, result.scores["verdict"]["exact"], result.score) == (1, 0, 0)
+    assert "In two tries, first_word solved 100.0%" in lab.command("show", result.run).words
+    lab.command("export --format kaggle --to sent.json", result.run)
+    assert lab.arc("score sent.json --json --data", lab.data).json["pass@2"] == 1
 
 
 def test_an_unfinished_run_has_no_headline(lab):

@@ -119,10 +119,10 @@ def test_one_headline_stands_everywhere(lab, flags):
 
     lab.server.script = script
     ran = lab.debate(f"--direct --agents 3 --rounds 1 --concurrency 1 --name one {flags}")
-    lab.run(echo, seed=9, name="other", soft_eval="--soft-eval" in flags)
+    lab.run(echo, seed=9, name="other", soft_eval="soft" in flags)
     runs = debate.load(lab.out)
     result = runs["one"]
-    assert result.headline.score == pytest.approx(7 / 9 if "--soft-eval" in flags else 1 / 3) != result.score
+    assert result.headline.score == pytest.approx(7 / 9 if "soft" in flags else 1 / 3) != result.score
     score, low, high = map(labels.points, (result.headline.score, *result.headline.interval))
     texts = [ran.out, result._repr_html_(), runs._repr_html_()]
     lines = ("runs", "show one", "compare one other", "table one", "table one --format latex")
@@ -199,8 +199,7 @@ def test_related_caveats_stand_together_under_the_tables_names(lab):
 
 def test_compare_has_one_metric_in_each_column(lab):
     lab.run(right, name="plain")
-    soft = lab.run(echo, name="soft", soft_eval=True, disguise=1)
+    lab.run(echo, name="soft", soft_eval=True, disguise=1)
     words = lab.command("compare plain soft").words
-    assert "solved 95% interval soft score" in words and "disguise none 1" in words
-    assert re.search(rf"soft 0\.0% 0\.0 to \S+ {labels.percent(soft.headline.score)}", words)
+    assert "solved 95% interval tokens" in words and "disguise none 1" in words
     assert [each["name"] for each in lab.command("runs --json --where disguise=none").json] == ["plain"]

@@ -147,25 +147,10 @@ def test_from_the_study_to_frames_table_pdf_bundle_and_an_offline_rerun(lab, stu
     assert table_rows(lab, "--out paper.bundle")[0]["verdict_low"] == table[result.run]["verdict_low"]
 
 
-def test_a_difference_keeps_its_runs_metric_beside_other_rows(lab):
+def test_all_rows_of_a_table_are_in_one_metric(lab):
     lab.run(improving, control="voting", name="plain")
-    lab.run(echo, control="voting", name="soft", metric="soft", data="fresh/4", n_data=2)
+    soft = lab.run(echo, control="voting", name="soft", metric="soft", data="fresh/4", n_data=2)
     [alone], [plain, beside] = table_rows(lab, "soft"), table_rows(lab)
-    own = ("compared", "difference", "p_uncorrected", "caveats")
-    assert [alone[name] for name in own] == [beside[name] for name in own]
-    assert [(row["compared"], row["set"]) for row in (plain, beside)] == [
-        ("verdict.exact", "tasks.json"),
-        ("verdict.soft", "fresh/4"),
-    ]
-    printed = lab.command("table").out
-    assert all(words in printed for words in ("| Set |", "| Tested by |", "| soft score |", "| fresh/4 |"))
-    assert "first chosen" not in printed and "| Tested by |" in lab.command("table --columns name,difference").out
-    asked = lab.command("table --metric exact").out
-    assert "first chosen for this run was soft" in asked and "Tested by" not in asked
-
-
-def test_the_caption_begins_with_the_first_score_column(lab):
-    lab.run(echo, control="voting", soft_eval=True)
-    header, _, _, _, caption, *_ = lab.command("table").out.splitlines()
-    assert header.startswith("| Run | Soft score | Solved |")
-    assert caption.startswith("The column Soft score is the percentage of cells that are right")
+    assert (alone["compared"], float(alone["verdict"])) == ("verdict.soft", soft.headline.score)
+    assert [(row["metric"], row["compared"]) for row in (plain, beside)] == [("exact", "verdict.exact")] * 2
+    assert "first chosen for this run was soft" in beside["caveats"] and "first chosen" not in alone["caveats"]

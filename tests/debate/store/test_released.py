@@ -53,6 +53,10 @@ def corrected_in(result, before):
     places = (".templates_hash", ".has_own_templates")
     if result["settings"]["protocol"] != "debate":  # it was called "Debate", and its fresh agents never adopted
         places += (".first.name", ".adopted")
+    if result["settings"]["protocol"] != "debate":  # one that returned a single grid had no second attempt
+        places += (".verdict.pass@2", ".verdict.pass@2[]")
+    if before["metric"] != before.get("provenance", {}).get("compared"):  # it now has one metric
+        places += ("[].metric", ".compared") if result["comparisons"] else (".compared",)
     if "biased" in (result["sentence"] or ""):  # the advice is reworded, and the groups go by the method's own opening
         places += (".caveats", ".sentence", ".breakdown")
     if before.get("sweep_size", 1) > 1:  # it was corrected for the other runs of its sweep
@@ -113,6 +117,16 @@ def test_it_opens_with_the_same_figures_and_its_ids_resolve(lab, released):
     first, second = (result["run"] for result in released["results"][:2])
     assert lab.command("show --json", first[:5]).json["run"] == first
     assert lab.command("compare --json", first, second).json["tasks"] == 1
+
+
+@only_format(3)
+def test_a_run_with_two_metrics_keeps_its_score_and_its_test(lab, released):
+    _, run = command_with(released, "own.py:review --controls")
+    before = lab.command("show --json", run).json
+    query(lab, f"UPDATE runs SET body = json_set(body, '$.metric', 'progress') WHERE id = '{run}'")
+    now = lab.command("show --json", run).json
+    assert (now["comparisons"], now["headline"]) == (before["comparisons"], before["headline"])
+    assert now["interval"] == before["by_round"][-1]["intervals"]["agents"]["progress"] != before["interval"]
 
 
 def test_a_command_without_controls_sends_nothing_and_has_the_same_figures(lab, released):
