@@ -263,7 +263,7 @@ def by_round(result: Result) -> Table:
     header = ["Round", *(labels.capitalised(labels.metric_title(f"{who}.{metric}")) for who, metric in scores)]
     header += ["Agreement", "Outvoted", "Wrong → right", "Right → wrong", "Adopted"]
     probe = result.probe and f"A planted wrong answer was adopted {result.probe.adopted} of {result.probe.shown} times."
-    return table("The method by round", header, rows, labels.on_helpers(result.turns), probe or "")
+    return table("The method by round", header, rows, probe or "")
 
 
 def by_metric(result: Result) -> Table:

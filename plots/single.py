@@ -89,8 +89,7 @@ def dynamics(point: Point) -> Chart:
     changes.yaxis.set_major_locator(MaxNLocator(integer=True))
     add_legend(figure, shares, changes)
     chart = Chart(f"dynamics_{point.result.run}", figure, rows, point.result.run)
-    about_helpers = labels.on_helpers(point.result.turns)
-    return with_caveats(chart, point, [about_helpers, *point.caveats] if about_helpers else point.caveats)
+    return with_caveats(chart, point, point.caveats)
 
 
 def reliability(point: Point, source: str) -> Chart:

@@ -64,6 +64,14 @@ def test_the_first_round(runs):
     assert f"three first answers solved {panel}, and a single first answer {one}" in PAGE
 
 
+def test_the_second_round_of_aggregate_shows_its_helpers_answers(runs):
+    result, turns = runs["aggregate-2"], runs.turns("aggregate-2")
+    by_round = [each.scores["agents"]["exact"] for each in result.expected_by_round]
+    assert by_round == pytest.approx(list(turns.groupby("round")["correct"].mean()))
+    assert list(map(percent, [*by_round, result.score])) == ["51.7%", "40.8%", "51.7%"]
+    assert result.dynamics[1].right_to_wrong > result.dynamics[1].wrong_to_right
+
+
 def test_the_changes_of_mind(runs):
     first, second = runs["main"].dynamics
     assert f"rose from {percent(first.agreement)} to {percent(second.agreement)}" in PAGE

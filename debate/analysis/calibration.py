@@ -7,9 +7,10 @@ from itertools import groupby, product
 from statistics import fmean
 from typing import NamedTuple
 
-from debate.analysis.transcript import Transcript, held_after
+from debate.analysis.transcript import Transcript
 from debate.settings.fields import Frozen
 from debate.store.records import Answer, Turn
+from debate.verdicts.candidates import latest_answers
 
 BINS = 10
 SOURCES = ("agreement", "per_token", "probability", "stated")
@@ -127,7 +128,7 @@ def has_confidence(observed: Sequence[Observed]) -> bool:
 
 def observe(case: Transcript, round: int) -> dict[str, list[Observed]]:
     observed: dict[str, list[Observed]] = {source: [] for source in SOURCES}
-    panel = held_after(case.debate, case.debate.until(round))
+    panel = latest_answers(case.debate.until(round))
     for turn in panel:
         answer = turn.answer if turn.read_by else None
         right = answer is not None and answer.grids == case.solutions

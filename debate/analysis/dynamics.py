@@ -8,10 +8,11 @@ from statistics import fmean
 from arc import Grid
 from arc.stats import interval
 from debate.analysis.scoring import mean_of
-from debate.analysis.transcript import Transcript, held_after
+from debate.analysis.transcript import Transcript
 from debate.settings.experiment import Settings
 from debate.settings.fields import Frozen
-from debate.store.records import PLANTED, ArmRecord, of_the_panel
+from debate.store.records import PLANTED, ArmRecord
+from debate.verdicts.candidates import latest_answers
 
 UNANSWERED = "unanswered"
 
@@ -21,7 +22,7 @@ class RoundDynamics(Frozen):
     agreement: float | None
     """The share of pairs of agents that hold the same grid."""
     any_right: float | None
-    """Like the other shares, it is None until an agent of the panel has answered on every task."""
+    """Like the other shares, it is None until someone has answered on every task."""
     verdict_right: float | None
     outvoted: float | None
     """Some agent is right and the verdict is not."""
@@ -64,7 +65,7 @@ class Dynamics:
 
     def shares_after(self, round: int, case: Transcript, test: int, solution: Grid) -> dict[str, float]:
         turns = case.debate.until(round)
-        grids = [turn.grid(test) for turn in held_after(case.debate, turns)]
+        grids = [turn.grid(test) for turn in latest_answers(turns)]
         if not grids and len(turns) < len(case.debate.turns):
             return {UNANSWERED: True}
         shares: dict[str, float] = {"any_right": solution in grids}
@@ -76,12 +77,16 @@ class Dynamics:
         return shares
 
     def count_changes(self, case: Transcript, test: int, solution: Grid) -> None:
-        """Counts the turns that adopted an answer, and the agents that turned right or wrong. Helpers only adopt."""
-        scored = {turn.seat for turn in of_the_panel(case.debate.turns) or case.debate.final_turns}
-        for turn in case.debate.turns:
+        """Counts the turns that adopted an answer, and those that turned right or wrong.
+
+        A helper has no earlier answer at first, so it starts from the first one that it read.
+        """
+        record = case.debate
+        for turn in record.turns:
             self.changes[turn.round, "adopted"] += bool(case.adopted_from(turn, test))
-            before = case.debate.before(turn)
-            if before and not turn.is_prose and turn.seat in scored:
+            read = (record.by_id[id] for id in turn.reads if turn.helper is not None)
+            before = record.before(turn) or next((each for each in read if not each.is_prose), None)
+            if before and not turn.is_prose:
                 was_right, is_right = before.grid(test) == solution, turn.grid(test) == solution
                 self.changes[turn.round, "wrong_to_right"] += is_right and not was_right
                 self.changes[turn.round, "right_to_wrong"] += was_right and not is_right

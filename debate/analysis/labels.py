@@ -177,19 +177,6 @@ def rescored(result: Named) -> str:
     return f"Rescored with {' and '.join(words)}." if words else ""
 
 
-def on_helpers(turns: Mapping[str, int]) -> str:
-    """Returns a note that the figures about agents leave out helpers, or "" if no helper took a turn.
-
-    `turns` is a result's counts of turns by kind.
-    """
-    if not turns.get("by_helpers"):
-        return ""
-    return (
-        "Helpers took some turns. Their answers count only when the protocol returns them at its end. All figures "
-        "about agents cover the panel's own agents, each of which keeps its last answer until it gives another."
-    )
-
-
 def trained_mark(tasks: Sequence[str]) -> str:
     """Returns a note for a score or a name, if a model was tuned on some of the scored tasks."""
     return f" (trained on {len(tasks)} of the tasks)" if tasks else ""

@@ -105,7 +105,7 @@ class Result(Frozen):
     metric: str
     """The name of the run's metric, without "agents."."""
     score: float | None
-    """The agents' mean."""
+    """The mean of the panel's own agents, without helpers. So is `agents` in `scores`."""
     interval: tuple[float, float] | None
     scores: dict[str, dict[str, float]] | None
     recorded_score: float | None

@@ -10,10 +10,10 @@ from statistics import fmean
 
 from arc import Grid
 from arc.metrics import METRICS
-from debate.analysis.transcript import Transcript, held_after, opening_of
+from debate.analysis.transcript import Transcript, opening_of
 from debate.settings.experiment import standard_verdict
 from debate.store.records import DEBATE, VOTING, ArmRecord, Turn, of_the_panel
-from debate.verdicts.candidates import Candidate, candidates_of
+from debate.verdicts.candidates import Candidate, candidates_of, latest_answers
 from debate.verdicts.ranking import Decision
 from debate.verdicts.rules import RULES
 
@@ -40,7 +40,8 @@ class Scorer:
         return self.final(arm)[1]
 
     def final(self, arm: str) -> BothWays:
-        others = self.of_agents(self.case.final_turns(arm)) | named("copy_input", self.of_grid(self.given))
+        others = self.of_agents(latest_answers(self.case.arms[arm].turns))
+        others |= self.of_agents(self.case.final_turns(arm), "panel") | named("copy_input", self.of_grid(self.given))
         return self.both_ways(others, self.case.ranker(arm).decide(self.test))
 
     def after(self, arm: str, turns: Sequence[Turn]) -> BothWays:
@@ -53,11 +54,12 @@ class Scorer:
         record, ranker = self.case.arms[arm], self.case.ranker(arm)
         # Samples that could stop early are in no random order, and a user's verdict has ranked only the first ones.
         any_will_do = self.averages and arm.startswith(VOTING) and not record.waves and ranker.verdict in RULES
-        held = record.turns if any_will_do else held_after(record, turns)
+        held = record.turns if any_will_do else latest_answers(turns)
         if not held:
             return {}, {}
         agents = self.of_agents(held)
-        if self.case.settings.has_judge:  # it rules only at the end
+        # A judge rules only at the end, and a user's verdict has not seen the helpers' answers.
+        if self.case.settings.has_judge or not (ranker.verdict in RULES or of_the_panel(turns)):
             return agents, agents
         if any_will_do:
             scores = agents | self.over_subsets(arm, len(turns))
@@ -95,8 +97,8 @@ class Scorer:
             rows.append(self.of_decision(ranker.among([each for each in backed if each.turns])))
         return mean_of(rows)
 
-    def of_agents(self, turns: Sequence[Turn]) -> Scores:
-        return named("agents", mean_of([self.of_grid(turn.grid(self.test)) for turn in turns] or [self.of_grid(None)]))
+    def of_agents(self, turns: Sequence[Turn], who: str = "agents") -> Scores:
+        return named(who, mean_of([self.of_grid(turn.grid(self.test)) for turn in turns] or [self.of_grid(None)]))
 
     def of_decision(self, decision: Decision) -> Scores:
         firsts = list(map(self.of_grid, decision.leaders)) or [self.of_grid(None)]

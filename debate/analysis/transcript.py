@@ -7,7 +7,7 @@ from arc import Grid, Puzzle, Task
 from arc.views import ORIGINAL
 from debate.analysis.rescoring import AS_STORED, Scoring
 from debate.models.chat import Reply, Request
-from debate.store.records import DEBATE, ArmRecord, Case, Receipt, Turn, standing
+from debate.store.records import DEBATE, ArmRecord, Case, Receipt, Turn
 from debate.store.run import Run
 from debate.store.store import Store
 from debate.verdicts.ranking import Ranker
@@ -76,14 +76,6 @@ class Transcript:
 
     def reply(self, call: Receipt) -> Reply:
         return self.store.reply(call.key) or Reply()
-
-
-def held_after(record: ArmRecord, turns: Sequence[Turn]) -> list[Turn]:
-    """Returns each agent's latest answer among an arm's first few turns.
-
-    Where only helpers answered, the returned turns stand in once the protocol has ended.
-    """
-    return record.final_turns if len(turns) == len(record.turns) else standing(turns)
 
 
 def opening_of(record: ArmRecord) -> list[Turn]:

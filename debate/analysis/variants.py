@@ -28,8 +28,8 @@ class Spread(Frozen):
 
 
 def over_wordings(results: Sequence[Result]) -> list[Spread]:
-    """Returns the spread of the agents' mean, for each set of runs that differ only in wording."""
-    return [spread(group, f"agents.{group[0].metric}") for group in groups_of_wordings(results)]
+    """Returns the spread of `score`, for each set of runs that differ only in wording."""
+    return [spread(group, f"panel.{group[0].metric}") for group in groups_of_wordings(results)]
 
 
 def headlines_over_wordings(results: Sequence[Result]) -> list[Spread]:

@@ -14,7 +14,6 @@ from debate.analysis.labels import (
     method_name,
     metric_meaning,
     metric_title,
-    on_helpers,
     percent,
     percent_interval,
     percent_with_interval,
@@ -121,10 +120,8 @@ def by_round(result: Result) -> Section:
     verdict = method_name(result.settings["verdict"])
     note = (
         f"The panel's answer is chosen by --verdict {verdict}{' among the last answers' * (result.pool == 'last')}. "
-        f"The agents' mean is the average score of each agent's own answer. The {INTERVAL}s are in brackets."
+        f"The agents' mean is the average score of the latest answers, one by one. The {INTERVAL}s are in brackets."
     )
-    if about_helpers := on_helpers(result.turns):
-        note += f" {about_helpers}"
     return [table((metric_title(result.metric), "panel's answer", "agents' mean"), rows, figures_from=1), wrapped(note)]
 
 
@@ -175,7 +172,7 @@ def dynamics(result: Result) -> Section:
         "and the panel's answer was not. The last three columns count turns; adopted ones took over a peer's grid."
     )
     if any(each.any_right is None for each in result.dynamics):
-        note += " A round has no shares until an agent of the panel has answered on every task."
+        note += " A round has no shares until someone has answered on every task."
     return [table(headers, rows, figures_from=1), wrapped(note)] if rows else []
 
 

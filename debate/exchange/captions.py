@@ -55,14 +55,12 @@ def shared(values: Sequence[str | None]) -> str | None:
     return values[0] if len(set(values)) == 1 else None
 
 
-def of_columns(rows: Sequence[Row], results: Sequence[Result], columns: Collection[str], metric: str) -> list[str]:
+def of_columns(rows: Sequence[Row], columns: Collection[str], metric: str) -> list[str]:
     sentences = []
     if "mean" in columns:
         exactly = ", with one attempt each" if metric_named(metric).has_two_attempts else ""
         sentences += ["A run is scored by the panel's final answer."] if "score" in columns else []
-        sentences.append(f"The agents' mean is the average score of each agent's own last answer{exactly}.")
-        if any(result.turns.get("by_helpers") for result in results):
-            sentences.append("It leaves out helpers, such as aggregators.")
+        sentences.append(f"The agents' mean is the average score of the last answers, one by one{exactly}.")
     copied = shared([points(row["copy_input"]) for row in rows])
     if copied and "copy" not in columns:
         sentences.append(f"Copying the input scores {copied}.")

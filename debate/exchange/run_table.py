@@ -36,7 +36,7 @@ def run_table(
             row["caveats"] = [*fewer_tasks(effect.tasks, row["tasks"], baseline.tasks_scored), *effect.caveats]
     caption = [
         *captions.of_scores(rows, results, metric),
-        *captions.of_columns(rows, results, columns, metric),
+        *captions.of_columns(rows, columns, metric),
         *captions.of_differences(rows, columns, metric),
     ]
     return PaperTable(rows, columns, " ".join(caption), bool(asked))

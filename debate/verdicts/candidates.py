@@ -40,6 +40,18 @@ def candidates_of(turns: Sequence[Turn], test: int, seed: int, puzzle: Puzzle) -
     return candidates
 
 
+def latest_answers(turns: Sequence[Turn]) -> list[Turn]:
+    """Returns the answers that stand after `turns`, whoever gave them.
+
+    An agent's answer stands until it gives another. A helper's stands for its own round, and a round in which only
+    helpers answer replaces everything before it, as a new layer or generation does.
+    """
+    answers = [turn for turn in turns if not turn.is_prose]
+    latest = [turn for turn in answers if turn.round == answers[-1].round]
+    by_helpers = [turn for turn in latest if turn.helper is not None]
+    return latest if len(by_helpers) == len(latest) else standing(turns) + by_helpers
+
+
 def returned_at(record: ArmRecord, turns: Sequence[Turn]) -> list[Turn] | None:
     """Returns the protocol's returned turns, or None if it returned None or `turns` are only part of the arm."""
     return record.returned_turns if len(turns) == len(record.turns) else None
@@ -66,3 +78,10 @@ def contending(record: ArmRecord, turns: Sequence[Turn], pool: Pool) -> list[Tur
         return pooled(record, turns, pool)
     programs = [turn for turn in pooled(record, turns, pool) if turn.answer and turn.answer.program]
     return programs + [turn for turn in standing(turns) if turn.answer and not turn.answer.program]
+
+
+def on_the_way(turns: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
+    """Returns what `pooled` and `contending` do, with helpers' answers, for a protocol that has not ended yet."""
+    answers = [turn for turn in turns if turn.read_by]
+    programs = [turn for turn in answers if turn.answer and turn.answer.program]
+    return answers, programs + [turn for turn in latest_answers(turns) if turn.answer and not turn.answer.program]

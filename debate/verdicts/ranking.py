@@ -8,7 +8,7 @@ from statistics import fmean
 from arc import Grid, Puzzle
 from debate.settings.experiment import Settings, standard_verdict
 from debate.store.records import ArmRecord, Pool, Ruling, Turn
-from debate.verdicts.candidates import Candidate, candidates_of, contending, pooled, returned_at
+from debate.verdicts.candidates import Candidate, candidates_of, contending, on_the_way, pooled, returned_at
 from debate.verdicts.rules import RULES, Evidence, by_function
 
 
@@ -58,7 +58,11 @@ class Ranker:
         """Ranks the answers to a test input at the end of the arm, or after its first `turns` if those are given."""
         turns = self.debate.turns if turns is None else turns
         rulings = [each for each in self.debate.rulings if each.test == test and each.turns in (None, len(turns))]
-        ranked, contenders = pooled(self.debate, turns, self.pool), contending(self.debate, turns, self.pool)
+        # A user's verdict has ranked only the panel's answers, and reading a store never runs it.
+        if len(turns) < len(self.debate.turns) and self.pool == "all" and self.verdict in RULES:
+            ranked, contenders = on_the_way(turns)
+        else:
+            ranked, contenders = pooled(self.debate, turns, self.pool), contending(self.debate, turns, self.pool)
         candidates = candidates_of(ranked, test, self.seed, self.puzzle)
         everything = self.among(candidates, rulings)
         if returned_at(self.debate, turns) is not None and len(candidates) == 1:

@@ -1,7 +1,7 @@
 const TERMS = {
   "Scores": {
     "headline score": "The score of the method's final answers, in the run's own metric. A tie between answers counts at its expected value.",
-    "agents' mean": "The mean score of the last answers of the panel's own agents. Helpers are not among them.",
+    "agents' mean": "The mean score of the latest answers, whether agents of the panel or helpers gave them.",
     "copying the input": "The score for returning the test input unchanged. A partial score that is close to it shows no skill.",
     "points": "Percentage points of a score.",
     "95% interval": "The range of scores that more tasks of the same kind could plausibly give.",
@@ -21,7 +21,7 @@ const TERMS = {
     "reading a placebo": "A control in which agents read turns from other tasks. It asks whether what peers say matters, or only a second look.",
     "planted peer": "A probe that shows each agent a wrong answer, to count how often agents adopt it.",
     "verdict": "The rule that picks the final answer, unless the protocol returned one itself.",
-    "helper": "An agent that stays off the panel, such as a critic. Its answer counts only if the protocol returns it.",
+    "helper": "An agent that stays off the panel, such as a critic. Its answer can be the final one only if the protocol returns it.",
     "wave": "The turns that a protocol asked for together.",
     "unreadable turn": "A turn in whose reply no answer could be found.",
   },

@@ -253,13 +253,9 @@ def test_the_size_held_fixed_is_one_at_which_the_runs_differ(lab, draw):
     assert [row["run"] for row in draw()["score_by_agents"].rows] == votes
 
 
-def test_figures_about_agents_say_that_they_leave_out_helpers(lab, draw):
-    debate, aggregate = (lab.run(protocol=protocol, agents=3, rounds=2).run for protocol in ("debate", "aggregate"))
-    charts = draw()
-    for run, has_helpers in ((debate, False), (aggregate, True)):
-        assert ("Helpers took some turns." in " ".join(texts(charts[f"dynamics_{run}"]))) == has_helpers
-        assert ("Helpers took some turns." in " ".join(lab.command(f"show {run}").out.split())) == has_helpers
-        assert ("It leaves out helpers" in lab.command(f"table {run}").out) == has_helpers
+def test_the_dynamics_cover_helpers(lab, draw):
+    run = lab.in_order(right, right, echo, echo, protocol="aggregate").run
+    assert [(row["any_right"], row["right_to_wrong"]) for row in draw()[f"dynamics_{run}"].rows] == [(1, 0), (0, 2)]
 
 
 def test_a_figure_states_only_the_sizes_that_its_runs_had(lab, draw):

@@ -76,7 +76,7 @@ def test_helpers_prose_and_returned_answers_are_counted_rightly(lab):
     result = lab.run(closing, protocol=checked, agents=1)
     assert 0 < odd < 8 and (result.unreadable, result.turns["prose"], result.turns["by_helpers"]) == (0, odd, 2 * odd)
     assert [each.scores["verdict"]["exact"] for each in result.by_round] == [0, 0, odd / 8]
-    assert [each.scores["agents"]["exact"] for each in result.by_round] == [0, 0, 0]
+    assert [each.scores["agents"]["exact"] for each in result.by_round] == [0, 0, odd / 8] and result.score == 0
     assert [each.verdict_right for each in result.dynamics] == [0, 0, odd / 8] and result.caveats == []
     runs = debate.load(lab.out)
     turns, tasks = runs.turns(), runs.tasks()
@@ -145,12 +145,11 @@ def test_parameters_show_by_name(lab):
     assert debate.load(lab.out).table()["checks"].fillna(0).tolist() == [1, 2, 0]
 
 
-def test_a_round_of_helpers_drafts_has_no_dynamics(lab):
-    async def chaired(panel):
-        drafts = [await panel.turn(panel.helper(name)) for name in ("one", "other")]
-        return await panel.turn(panel.agents[0], drafts)
-
-    result = lab.run(right, protocol=chaired, agents=1)
-    shares = [(each.any_right, each.verdict_right, each.outvoted) for each in result.dynamics]
-    assert shares == [(None, None, None), (1, 1, 0)]
-    assert "adopted 1 – – – 0 0 0 2 – 100.0% 0.0%" in lab.command("show", result.run).words
+def test_each_layer_of_helpers_has_its_own_scores_and_changes(lab):
+    replies = (right, right, right, right, echo, echo, echo, echo, echo, right)
+    result = lab.in_order(*replies, protocol="mixture", agents=3, parameters={"layers": 3})
+    stages = [each.scores for each in result.expected_by_round]
+    assert [each["agents"]["exact"] for each in stages] == pytest.approx([1, 1 / 3, 0, 1])
+    assert [each["verdict"]["exact"] for each in stages] == [1, 0, 0, 1]
+    changes = [(each.any_right, each.right_to_wrong, each.wrong_to_right) for each in result.dynamics]
+    assert changes[:2] + changes[3:] == [(1, 0, 0), (1, 2, 0), (1, 0, 1)] and changes[2][0] == 0

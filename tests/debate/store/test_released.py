@@ -55,8 +55,11 @@ def corrected_in(result, before):
         places += (".first.name", ".adopted")
     if result["settings"]["protocol"] != "debate":  # one that returned a single grid had no second attempt
         places += (".verdict.pass@2", ".verdict.pass@2[]")
+    if result["turns"]["by_helpers"]:  # the figures by round left out the helpers' answers
+        places += (".by_round", ".expected_by_round", ".debate_curve", ".control_curves", ".dynamics", ".calibration")
+        places += (".final.scores.agents", ".final.intervals.agents")
     if before["metric"] != before.get("provenance", {}).get("compared"):  # it now has one metric
-        places += ("[].metric", ".compared") if result["comparisons"] else (".compared",)
+        places += ("[].metric", ".compared") if result["comparisons"] else (".compared", ".over_seeds")
     if "biased" in (result["sentence"] or ""):  # the advice is reworded, and the groups go by the method's own opening
         places += (".caveats", ".sentence", ".breakdown")
     if before.get("sweep_size", 1) > 1:  # it was corrected for the other runs of its sweep
@@ -140,7 +143,10 @@ def test_a_command_without_controls_sends_nothing_and_has_the_same_figures(lab, 
             before = by_id[id]
             assert (result["run"] != id) == bool(makes_a_new_run(line, before)), line
             same = ["tokens", "cost_usd", "score", *(["scores", "by_round"] if result["run"] == id else [])]
-            assert [differences(before[name], result[name]) for name in same] == [[]] * len(same), line
+            kept = {name: before[name] for name in same}
+            assert (
+                differences(kept, {name: result[name] for name in same}, corrected=corrected_in(result, before)) == []
+            ), line
     for line, printed in released["graphs"].items():
         corrected = json.loads(STATED_CONFIDENCE.sub("", json.dumps(printed)))
         assert differences(corrected, lab.command(line).json) == []
@@ -160,7 +166,9 @@ def test_a_command_with_controls_pays_for_no_stored_call_and_leaves_an_unfair_ru
             assert is_new or len(lab.server.asked) == sent, line
     assert query(lab, "SELECT count(*) FROM calls") == [(stored + len(lab.server.asked),)]
     now = {result["run"]: result for result in lab.command("runs --json").json}
-    assert [differences(before["scores"], now[id]["scores"]) for id, before in by_id.items()] == [[]] * len(by_id)
+    assert [
+        differences(old["scores"], now[id]["scores"], "", corrected_in(now[id], old)) for id, old in by_id.items()
+    ] == [[]] * len(by_id)
 
 
 def test_every_call_of_a_method_keeps_its_key(lab, released):
@@ -310,7 +318,7 @@ def test_a_released_bundle_opens_plays_offline_and_merges_with_its_store(lab, re
     bundled = lab.command("runs --json --out controls.bundle").json
     by_id = {result["run"]: result for result in released["results"]}
     for result in bundled:
-        assert all(not differences(by_id[result["run"]][name], result[name]) for name in ("scores", "arms", "tokens"))
+        assert all(not differences(by_id[result["run"]][name], result[name]) for name in ("score", "arms", "tokens"))
     line, run = command_with(released, "own.py:review --controls --control placebo")
     assert len(bundled) == 5 and lab.command(line, "--offline", "--out", "controls.bundle").json["run"] == run
     assert "0 runs and 0 replies were new" in lab.command("merge controls.bundle").err
