@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from debate.answers.grids import read_grid
     from debate.graph.graph import Graph
     from debate.models.chat import Message, Model, Overlong, Reply, Request, Transient, Usage
+    from debate.protocols.method import Size
     from debate.protocols.panel import Panel
     from debate.running.estimate import Estimate
     from debate.store.records import Answer, Turn
@@ -43,6 +44,7 @@ __all__ = [
     "Request",
     "Result",
     "Runs",
+    "Size",
     "Transcript",
     "Transient",
     "Turn",
@@ -67,6 +69,7 @@ _PLACES = {
     "Panel": "protocols.panel:Panel",
     "Result": "analysis.result:Result",
     "Runs": "analysis.runs:Runs",
+    "Size": "protocols.method:Size",
     "Transcript": "analysis.transcript:Transcript",
     "Turn": "store.records:Turn",
     "labels": "analysis.labels:",

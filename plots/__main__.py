@@ -94,7 +94,7 @@ def draw(report: str | None, out: Path, to: Path | None, ids: tuple[str, ...], *
         held = flags["agents"], flags["rounds"]
         shown = score_name(runs.metric_of([point.result for point in drawn] or results))
         sizes = [name.strip().replace("-", "_") for name in (flags["size"] or "agents,rounds").split(",")]
-        styles = Styles(runs.settings(), sizes)
+        styles = Styles(runs.settings(), [*sizes, *(name for result in results for name in result.provenance.sizes)])
         together = drawn if metric else [selection.noting_other_headline(point, shown) for point in drawn]
         has_axis = flags["axis"] or flags["lines"]
         effects = runs.effects(results, flags["against"]) if report or not has_axis else {}

@@ -128,7 +128,9 @@ def size_in_words(result: Result, family: Sequence[Result], sizes: Sequence[str]
     has_rounds = is_in_title(result, "rounds") or any(sizes_of(each)["rounds"] != real["rounds"] for each in family)
     counted = SIZES if has_rounds or not real["agents"] else ["agents"]
     panel = " × ".join(labels.count(number, name[:-1]) for name in counted if (number := real[name]))
-    others = [name for name in sizes if name in settings and name not in SIZES]
+    others = [
+        name for name in dict.fromkeys([*sizes, *result.provenance.sizes]) if name in settings and name not in SIZES
+    ]
     return ", ".join(
         [panel, *(f"{name.replace('_', ' ')} {labels.setting_text(name, settings[name])}" for name in others)]
     )

@@ -5,10 +5,10 @@ import string
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from math import comb, inf
+from math import inf
 from typing import Any, NamedTuple
 
-from arc.difference import LEVEL, holm
+from arc.difference import LEVEL
 from arc.fresh.names import levels_of
 from arc.metrics import bare_name
 from debate import Comparison, Result, Runs, labels
@@ -29,10 +29,11 @@ from plots.wording import (
 
 # What a difference shows about the run or the control in whose row it stands.
 LOWER, HIGHER, CLOSE, UNTRIED = "lower", "higher", "about the same", "not really tried"
-UNKNOWN, MAY_BE_CHANCE = "cannot tell", "may be chance"
+UNKNOWN = "cannot tell"
 CLEARLY_CHEAPER = 0.9
 """A run is pointed out as cheaper if it costs less than this share of what the leader costs."""
 MOST_LISTED = 3
+OF_A_PAIR = "This test looks at these two runs alone. The overview allows for all pairs of runs, so it is stricter."
 
 
 class Choices(NamedTuple):
@@ -60,14 +61,13 @@ class Overview:
         self.pairs: Pairs = compare_runs(runs, [group.ranking for group in self.groups])
 
     def as_dict(self) -> dict[str, Any]:
-        remarks = {ids: group.chance_remark for group in self.groups for ids in group.chance_pairs}
         return {
             "groups": [
                 group.as_dict() | {"findings": found, "limits": self.limits(group.results)}
                 for group, found in zip(self.groups, self.findings(), strict=True)
             ],
             "against": self.choices.against,
-            "pairs": [pair_view(pair, remarks.get(ids, "")) for ids, pair in self.pairs.items()],
+            "pairs": [pair_view(pair, OF_A_PAIR * (len(self.pairs) > 1)) for pair in self.pairs.values()],
         }
 
     def named(self, results: Sequence[Result]) -> str:
@@ -140,34 +140,15 @@ class Group:
         return f"{spent(cost, cost if self.in_dollars else None)} a task" if cost else "an unknown cost"
 
     @cached_property
-    def comparisons(self) -> dict[tuple[str, str], Comparison]:
-        ids = {result.run for result in self.ranking}
-        return {key: pair.comparison for key, pair in self.overview.pairs.items() if pair.comparison and ids >= {*key}}
-
-    @cached_property
-    def chance_pairs(self) -> set[tuple[str, str]]:
-        """The pairs whose own test finds a difference that does not survive a correction for all pairs of the group.
-
-        The leader is chosen after the scores are known, so a correction for its own pairs alone would be too weak.
-        """
-        p_values = [each.p_value for each in self.comparisons.values()]
-        corrected = holm(p_values + [1.0] * (comb(len(self.ranking), 2) - len(p_values)), LEVEL)
-        tested = zip(self.comparisons.items(), corrected, strict=False)
-        return {ids for (ids, comparison), (p_value, _) in tested if comparison.conclusive and p_value >= LEVEL}
-
-    @property
-    def chance_remark(self) -> str:
-        return (
-            f"This test looks at these two runs alone. Once all {comb(len(self.ranking), 2)} pairs among the "
-            f"{len(self.ranking)} runs on these tasks are allowed for, the difference may be chance."
-        )
+    def comparisons(self) -> dict[str, Comparison]:
+        """The leader's comparison with each other run that it can be compared with, by that run's id."""
+        leader, pairs = self.ranking[0], self.overview.pairs
+        others = [each for each in self.ranking if (pair := pairs.get((leader.run, each.run))) and pair.comparison]
+        return dict(zip((each.run for each in others), self.overview.runs.leads([leader, *others]), strict=True))
 
     def against_leader(self, result: Result) -> str:
         """Says what the tasks show about a run, set against the one with the highest score."""
-        ids = self.ranking[0].run, result.run
-        if ids not in self.comparisons:
-            return UNKNOWN
-        return MAY_BE_CHANCE if ids in self.chance_pairs else shown_by(self.comparisons[ids])
+        return shown_by(self.comparisons[result.run]) if result.run in self.comparisons else UNKNOWN
 
     @cached_property
     def names(self) -> tuple[str, dict[str, str]]:
@@ -270,7 +251,7 @@ class Group:
 
         named, name = self.overview.named, self.overview.named([leader])
         beaten, close, untried = having(LOWER), having(CLOSE), having(UNTRIED)
-        unbeaten = having(UNKNOWN, MAY_BE_CHANCE, HIGHER)
+        unbeaten = having(UNKNOWN, HIGHER)
         if beaten and len(beaten) < len(others):
             but = f", but was not shown to beat {named(unbeaten)}" if unbeaten else ""
             yield f"{labels.capitalised(name)} beat {named(beaten)}{but}."
@@ -330,10 +311,8 @@ class Group:
             row["status"] = row["status"] or f"scored on {result.tasks_scored} of {result.tasks} tasks"
         if effect := self.overview.effects.get(result.run):
             row["against"] = difference_cell(effect, shown_by(effect, of_first=True), of_first=True)
-        leader = self.ranking[0].run if result.headline else ""
-        if comparison := self.comparisons.get((leader, result.run)):
-            cell = difference_cell(comparison, self.against_leader(result))
-            row["difference"] = cell | {"from": leader}
+        if result.headline and (comparison := self.comparisons.get(result.run)):
+            row["difference"] = difference_cell(comparison, shown_by(comparison)) | {"from": self.ranking[0].run}
         return row
 
     def control_row(self, result: Result, arm: str) -> dict[str, Any]:

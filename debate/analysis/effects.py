@@ -51,12 +51,19 @@ def one_among(tests: int, result: Result) -> Result:
     return result.model_copy(update={"comparisons": comparisons, "finding": finding})
 
 
-def between_runs(pairs: Sequence[tuple[ScoredRun, ScoredRun]], metric: str, margin: float) -> list[Comparison]:
-    """Compares the methods of each pair of runs, each under its own pool and verdict. They are corrected together."""
+def between_runs(
+    pairs: Sequence[tuple[ScoredRun, ScoredRun]], metric: str, margin: float, further: int = 0
+) -> list[Comparison]:
+    """Compares the methods of each pair of runs, each under its own pool and verdict.
+
+    The correction covers these pairs and `further` others.
+    """
     if not pairs:
         return []
     sizes = [standard_of(each.run).tasks_available for pair in pairs for each in pair]
-    standard = Standard(margin=margin, tasks_available=min(filter(None, sizes), default=None))
+    standard = Standard(
+        margin=margin, further_comparisons=further, tasks_available=min(filter(None, sizes), default=None)
+    )
     rivals = [(entrant(first), entrant(second)) for first, second in pairs]
     comparisons = []
     for (first, second), each in zip(pairs, compare(rivals, metric, standard), strict=True):

@@ -31,7 +31,7 @@ class Family(NamedTuple):
 
 
 def families_of(results: Sequence[Result], free: Sequence[str]) -> list[Family]:
-    """Groups results by method. `free` names the settings in which one method's runs may differ."""
+    """Groups results by method. `free` names the settings in which a method's runs may differ, beside its own sizes."""
     templates = template_names(results)
 
     def conditions(result: Result) -> dict[str, Any]:
@@ -59,7 +59,8 @@ def alike(results: Sequence[Result], may_differ: Collection[str]) -> list[list[R
     groups: list[list[Result]] = []
     # A run that renders few templates may fit several groups. So it comes last, and joins those with its own templates.
     for result in sorted(results, key=lambda result: -len(result.spec.rendered or ())):
-        fitting = [group for group in groups if all(result.differences(each) <= set(may_differ) for each in group)]
+        free = {*may_differ, *result.provenance.sizes}
+        fitting = [group for group in groups if all(result.differences(each) <= free for each in group)]
         if fitting:
             min(fitting, key=lambda group: group[0].spec.own_templates != result.spec.own_templates).append(result)
         else:
@@ -93,19 +94,23 @@ def other_sizes(results: Sequence[Result], free: Sequence[str]) -> list[str]:
     by_protocol = defaultdict(list)
     for result in results:
         settings = {name: result.settings[name] for name in ("parameters", "max_tokens")}
-        numbers = {name: value for name, value in flat(settings).items() if type(value) is int}
+        numbers = {
+            name: value
+            for name, value in flat(settings).items()
+            if type(value) is int and name not in result.provenance.sizes
+        }
         by_protocol[result.settings["protocol"], models_of(result.settings)].append(numbers)
     return list(dict.fromkeys(name for runs in by_protocol.values() for name in varying(runs, ignore=free)))
 
 
 def size_of(result: Result, free: Sequence[str]) -> dict[str, Any]:
-    return {name: value for name, value in flat(result.settings).items() if name in free}
+    return {name: value for name, value in flat(result.settings).items() if name in (*free, *result.provenance.sizes)}
 
 
 def parameters_of(result: Result, free: Sequence[str]) -> dict[str, Any]:
     parameters = flat({"parameters": result.settings["parameters"]})
     topology = {} if result.settings["topology"] == DEFAULT_TOPOLOGY else {"topology": result.settings["topology"]}
-    return {name: value for name, value in (parameters | topology).items() if name not in free}
+    return {name: value for name, value in (parameters | topology).items() if name not in size_of(result, free)}
 
 
 def conditions_of(result: Result, free: Sequence[str]) -> dict[str, Any]:
@@ -148,5 +153,5 @@ def names_of(methods: Sequence[Result], shared: Sequence[dict[str, Any]], free: 
 def sizes_in_words(runs: Sequence[Result], free: Sequence[str]) -> list[str]:
     # A protocol may have none of the sizes that were asked for.
     sizes = [size_of(result, free) or size_of(result, USUAL_SIZES) for result in runs]
-    differing = [name for name in sizes[0] if len(sizes) == 1 or any(size[name] != sizes[0][name] for size in sizes)]
-    return [", ".join(f"{name}={setting_text(name, size[name])}" for name in differing) for size in sizes]
+    differing = list(sizes[0]) if len(sizes) == 1 else varying(sizes)
+    return [", ".join(f"{name}={setting_text(name, size.get(name))}" for name in differing) for size in sizes]

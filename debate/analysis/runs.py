@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from math import comb
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
@@ -229,6 +230,15 @@ class Runs:
     def corrected(self, results: Sequence[Result]) -> list[Result]:
         """Returns the results with their comparisons with voting, and their findings, corrected for their number."""
         return corrected_together(results)
+
+    def leads(self, results: Sequence[Result]) -> list[Comparison]:
+        """Tests the first result against each of the others.
+
+        It may have been put first for its score, so the correction covers every pair among them.
+        """
+        first, *others = (self._scored(result.run) for result in results)
+        pairs = [(first, other) for other in others]
+        return between_runs(pairs, self.metric_of(results), MARGIN, further=comb(len(others), 2))
 
     @overload
     def compare(

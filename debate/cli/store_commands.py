@@ -117,7 +117,7 @@ def compare(
 @click.option(
     "--size",
     metavar="NAME,NAME",
-    help="With --at-cost, the settings that make a method larger. Default: agents,rounds.",
+    help="With --at-cost, what makes a method larger, beside the sizes that it declares. Default: agents,rounds.",
 )
 @click.option("--columns", metavar="NAME,NAME", help="Show these columns or settings, as in name,agents,score,cost.")
 @click.option("--split", type=click.Choice(["dev", "test"]), help="Keep only the runs on this half of the tasks.")

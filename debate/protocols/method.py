@@ -24,6 +24,13 @@ MAX_DEPTH = 100
 USUAL_TITLE = "{agents}, {protocol}"
 
 
+class Size:
+    """Marks a parameter that makes a protocol larger, as in `layers: Annotated[int, Size] = 2`.
+
+    Tables and figures take runs that differ only in sizes as one method.
+    """
+
+
 @dataclass(frozen=True)
 class Method:
     """The method under test: a protocol's name, its function and the parameters that were set."""
@@ -76,6 +83,15 @@ class Method:
         """Returns the names of the parameters that have their default values, whether or not they were set."""
         given = to_jsonable_python(self.given)
         return [name for name, default in self.defaults.items() if given.get(name, default) == default]
+
+    @property
+    def sizes(self) -> list[str]:
+        """Returns the names of the parameters that are marked as sizes."""
+        sizes = []
+        for name, parameter in parameters_of(self.function).items():
+            with suppress(NameError, AttributeError, SyntaxError):  # `checked` reports it if the parameter is set
+                sizes += [name] if is_size(annotation_of(parameter, self.function)) else []
+        return sizes
 
     def as_settings(self) -> dict[str, Any]:
         """Returns what a run stores of the method."""
@@ -181,11 +197,18 @@ def checked(asked: dict[str, Any], function: Callable[..., Any], protocol: str) 
     return values
 
 
+def annotation_of(parameter: inspect.Parameter, function: Callable[..., Any]) -> Any:
+    names = getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {})
+    return eval(parameter.annotation, names) if isinstance(parameter.annotation, str) else parameter.annotation
+
+
+def is_size(annotation: object) -> bool:
+    return annotation is Size or isinstance(annotation, Size) or any(map(is_size, get_args(annotation)))
+
+
 def converted(value: object, parameter: inspect.Parameter, function: Callable[..., Any]) -> object:
     """Converts a value to its parameter's type. A string is read as JSON if that gives another allowed type."""
-    annotation = parameter.annotation
-    if isinstance(annotation, str):
-        annotation = eval(annotation, getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {}))
+    annotation = annotation_of(parameter, function)
     if annotation is parameter.empty:
         annotation = type(parameter.default) if isinstance(parameter.default, str | int | float) else Any
     adapter: TypeAdapter[object] = TypeAdapter(annotation)

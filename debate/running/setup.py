@@ -109,6 +109,7 @@ class Setup:
             name=experiment.name,
             source=source_name(experiment),
             split=experiment.split,
+            sizes=self.method.sizes,
             source_texts={kind: source_text(function) for kind, function in functions.items()},
             cases=len(list(self.keys(self.tasks))),
             metric=experiment.metric,

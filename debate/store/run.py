@@ -25,6 +25,8 @@ class Circumstances(Frozen):
     source: str
     split: Split | None = None
     """The half of the source from which --split took its tasks."""
+    sizes: list[str] = []
+    """The parameters that the protocol declares to be sizes."""
     version: str = Field(default_factory=lambda: version("arc-debate"))
     created: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     sandbox_layers: list[str] = []

@@ -18,6 +18,12 @@ SIZES_OF_SETS = {
     "arc2/evaluation": 120,
     "arc2/evaluation-kaggle": 120,
 }
+SIZES_OF_PROTOCOLS = {
+    "advocates": ["exchanges"],
+    "evolve": ["population", "generations"],
+    "mixture": ["layers"],
+    "two-sides": ["exchanges"],
+}
 KEPT = """
     id name helper_identities source split first_compared version created sandbox_layers prices access
     source_texts trained_on cases pool margin settled_after skipped tasks_available matched_prices
@@ -52,6 +58,7 @@ def to_format_4(db: sqlite3.Connection) -> None:
 
 def migrated_run(db: sqlite3.Connection, old: Json) -> Json:
     run = {name: old[name] for name in KEPT if name in old} | metrics_of(old)
+    run["sizes"] = SIZES_OF_PROTOCOLS.get(old["settings"].get("protocol"), [])
     if old["first_format"] == 1 and not old.get("prices"):
         run["prices"] = given_prices(db, old["id"], len(old["identities"]))
     if old["first_format"] < 3 and not old.get("tasks_available"):

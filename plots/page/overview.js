@@ -1,6 +1,6 @@
 // The overview. Its sentences and numbers are made by plots/overview.py, and are only laid out here.
 
-const SHOWN_TONES = { lower: "bad", higher: "good", "may be chance": "warn", "not really tried": "warn" };
+const SHOWN_TONES = { lower: "bad", higher: "good", "not really tried": "warn" };
 
 const runOf = (report, id) => report.runs.find((run) => run.run === id);
 const statusTag = (run) => run.status && tag(run.status, "warn");
@@ -56,9 +56,8 @@ function highlightRun(event) {
 
 function tableNote(report) {
   const shown = report.groups.flatMap((group) => group.rows).map((row) => row.difference?.shown);
-  return h("p", { class: "under" }, "The small figures are 95% intervals. ",
-    shown.some(Boolean) && "Each run is set against the one with the highest score, task by task. ",
-    shown.includes("may be chance") && "“May be chance” marks a difference that is no longer clear once all pairs of runs are allowed for. ",
+  return h("p", { class: "under" }, "The small figures are 95% intervals, unless they give another level. ",
+    shown.some(Boolean) && "Each run is set against the one with the highest score, task by task, with a correction for all pairs of runs. ",
     "The ", h("a", { href: link("terms") }, "glossary"), " explains the other terms.");
 }
 

@@ -9,7 +9,6 @@ const TERMS = {
   "Differences": {
     "lower, higher": "A paired test on the same tasks shows the difference.",
     "cannot tell": "The tasks are too few, too hard or too easy to show a difference or to rule one out.",
-    "may be chance": "The test of these two runs alone finds a difference, but not once all pairs of runs are allowed for.",
     "about the same": "The whole interval of the difference lies within the margin, which is 5 points unless the run set another.",
     "not really tried": "Most turns gave no usable reply, so the score says little about the method.",
   },

@@ -147,7 +147,7 @@ def test_the_overview_says_who_leads_at_what_cost_and_how_sure_that_is(study, vi
     expect(column(group, "Solved").locator("strong")).to_have_text(scores)
     expect(column(group, "Tokens a task")).to_have_text(["400"] * 4 + ["200", "100", "100"])
     expect(column(group, "Difference in points").locator(".tag")).to_have_text(
-        ["lower", "cannot tell", "cannot tell", "cannot tell", "may be chance", "lower"]
+        ["lower", "cannot tell", "cannot tell", "cannot tell", "cannot tell", "lower"]
     )
     expect(group.locator(".scatter .point text")).to_have_text(["D", "C", "B", "A"])
     expect(group.locator(".scatter > svg .control")).to_have_count(3)
@@ -201,7 +201,7 @@ def test_a_run_on_fresh_tasks_has_a_table_by_family_with_its_limit(study, visit)
 def test_two_runs_are_compared_as_the_command_compares_them(study, visit, lab):
     page = visit(study)
     page.get_by_role("link", name="-37.5 from A").click()
-    expect(page.locator("main")).to_contain_text("all 6 pairs among the 4 runs")
+    expect(page.locator("main")).to_contain_text("The overview allows for all pairs of runs")
     for other, shared in (("C · middling", 16), ("G · soft", 16), ("F · long", 16)):
         page.get_by_label("Second run").select_option(label=other)
         expect(page).to_have_title(re.compile(f"^strong and {other[4:]}"))

@@ -14,7 +14,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from debate import InputError, Panel, Turn
+from debate import InputError, Panel, Size, Turn
 
 # A label that begins a sentence. `*+` never gives back what it took, which keeps long runs of marks quick to read.
 CHOICE = re.compile(r"(?:^|[.!] )[^\w\n\"]{0,9}(?:(?:my|the|final) )*(?:winner|choice)[*_ ]*(?::|is\b)\W*", re.I | re.M)
@@ -28,7 +28,7 @@ LETTER = re.compile(
 async def advocates(
     panel: Panel,
     *,
-    exchanges: Annotated[int, Field(ge=1, le=100)] = 2,
+    exchanges: Annotated[int, Field(ge=1, le=100), Size] = 2,
     sees: Literal["test", "nothing", "puzzle"] = "test",
 ) -> list[Turn]:
     """Two agents defend different answers to a judge that cannot see the training pairs."""

@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from debate import InputError, Panel, Turn
+from debate import InputError, Panel, Size, Turn
 
 NEEDS_PROGRAMS = "evolve scores programs on the training pairs, so no model can answer with grids; leave out --direct"
 
@@ -20,8 +20,8 @@ NEEDS_PROGRAMS = "evolve scores programs on the training pairs, so no model can 
 async def evolve(
     panel: Panel,
     *,
-    population: Annotated[int, Field(ge=1, le=1000)] | Literal["agents"] = "agents",
-    generations: Annotated[int, Field(ge=1, le=100)] = 3,
+    population: Annotated[int, Field(ge=1, le=1000), Size] | Literal["agents"] = "agents",
+    generations: Annotated[int, Field(ge=1, le=100), Size] = 3,
     parents: Annotated[int, Field(ge=1)] = 2,
 ) -> list[Turn]:
     """Fresh agents see the fittest programs' results, and revise or combine them."""

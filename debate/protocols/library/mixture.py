@@ -10,10 +10,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from debate import Agent, Panel, Turn
+from debate import Agent, Panel, Size, Turn
 
 
-async def mixture(panel: Panel, *, layers: Annotated[int, Field(ge=1, le=100)] = 2) -> list[Turn]:
+async def mixture(panel: Panel, *, layers: Annotated[int, Field(ge=1, le=100), Size] = 2) -> list[Turn]:
     """Layers of fresh agents each read the whole layer before, and one aggregator answers."""
 
     async def merge(agent: Agent, layer: list[Turn]) -> Turn:

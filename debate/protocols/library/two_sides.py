@@ -11,7 +11,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from debate import InputError, Panel, Turn
+from debate import InputError, Panel, Size, Turn
 
 TITLE = "{protocol}"
 # A label that begins a sentence. `*+` never gives back what it took, which keeps long runs of marks quick to read.
@@ -21,7 +21,7 @@ STOP = re.compile(
 )
 
 
-async def two_sides(panel: Panel, *, exchanges: Annotated[int, Field(ge=1, le=100)] = 3) -> list[Turn]:
+async def two_sides(panel: Panel, *, exchanges: Annotated[int, Field(ge=1, le=100), Size] = 3) -> list[Turn]:
     """Two agents argue in turn until a judge has heard enough, and the judge answers."""
     if len(panel.agents) < 2:
         raise InputError("two-sides needs --agents 2 or more")

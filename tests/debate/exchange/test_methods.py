@@ -4,11 +4,13 @@ import csv
 import io
 import random
 from collections import Counter
+from typing import Annotated
 
 import pytest
 from helpers import COPY, MIRROR, echo, given, right
 from scripted_server import Raw
 
+import debate
 from debate.prompts.templating import SHIPPED
 
 
@@ -50,7 +52,7 @@ def test_the_three_commands(lab):
     assert all(f"| {name}" in printed for name in protocols.split(",")) and "the dev half" in printed
     assert lab.plots().status == 0
     drawn, rows = figure(lab), {row["run"]: row for row in table(lab, "").values()}
-    assert len(drawn) == 10 and "mixture, layers=2" in {row["method"] for row in drawn}
+    assert len(drawn) == 10 and "mixture" in {row["method"] for row in drawn}
     for row in drawn:
         same = rows[row["run"]]
         assert [row[name] for name in ("score", "low", "dollars_per_task")] == [
@@ -95,10 +97,9 @@ def test_a_parameter_can_be_the_size_and_free_models_go_by_tokens(lab):
     runs = [lab.run(sometimes, protocol="mixture", parameters={"layers": layers}, price=(0, 0)) for layers in (2, 3)]
     between = round(sum(per_task(each, "tokens") for each in runs) / 2)
     assert lab.command("table --at-cost 0.1").refused(f"--at-cost {between}tokens")
-    assert [row["score"] for row in table(lab, f"--at-cost {between}tokens").values()] == ["", ""]
-    assert table(lab, f"--at-cost {between}tokens --size layers")["mixture"]["between"] == "layers=2 and layers=3"
+    assert table(lab, f"--at-cost {between}tokens")["mixture"]["between"] == "layers=2 and layers=3"
     lab.run(protocol="vote", price=(0, 0))
-    lab.plots("--size agents,layers")
+    lab.plots()
     assert [(row["method"], float(row["tokens_per_task"])) for row in figure(lab)][:2] == [
         ("mixture", per_task(each, "tokens")) for each in runs
     ]
@@ -189,9 +190,26 @@ def test_an_edited_template_sets_apart_the_runs_of_a_users_protocol(lab):
     assert len(table(lab, "--at-cost 1tokens")) == 2
 
 
+async def declared(panel, *, steps: "Annotated[int, debate.Size]" = 1, mood: int = 0):
+    for _ in range(1 + steps):
+        await panel.turn(panel.agents[0], say=f"Mood {mood}.")
+
+
+def test_a_protocol_declares_which_of_its_parameters_are_sizes(lab):
+    for steps, mood in ((1, 0), (2, 0), (1, 1)):
+        lab.run(sometimes, protocol=declared, parameters={"steps": steps, "mood": mood})
+    runs = debate.load(lab.out)
+    methods = [(each.name, len(each.runs)) for each in runs.methods(runs.results())]
+    assert methods == [("declared, mood=0", 2), ("declared, mood=1", 1)]
+
+
 def test_the_hint_names_the_size_to_give_and_that_size_suits_runs_that_lack_it(lab):
     lab.write_tasks(3)
-    layered = [lab.run(sometimes, protocol="mixture", parameters={"layers": layers}) for layers in (1, 2)]
+
+    async def mixture(panel, *, layers: int = 1):
+        await declared(panel, steps=layers)
+
+    layered = [lab.run(sometimes, protocol=mixture, parameters={"layers": layers}) for layers in (1, 2)]
     votes = [lab.run(protocol="vote", agents=agents) for agents in (2, 12)]
     at_cost = f"--at-cost {sum(per_task(each, 'tokens') for each in layered) / 2}tokens"
     size = "--size agents,rounds,layers"
