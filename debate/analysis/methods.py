@@ -128,9 +128,8 @@ def conditions_of(result: Result, free: Sequence[str]) -> dict[str, Any]:
 
 def names_of(methods: Sequence[Result], shared: Sequence[dict[str, Any]], free: Sequence[str]) -> list[str]:
     """Names each method by its protocol and parameters, its model where models differ, and what else sets it apart."""
-    conditions = [
-        {"code": each.settings["protocol"].partition("@")[2]} | own for each, own in zip(methods, shared, strict=True)
-    ]
+    codes = [each.settings["protocol"].partition("@")[2] or "shipped" for each in methods]
+    conditions = [{"code": code} | own for code, own in zip(codes, shared, strict=True)]
     names = []
     for result in methods:
         words = [result.settings["protocol"].partition("@")[0]]

@@ -14,6 +14,9 @@ from debate.store.records import Receipt, TurnId
 
 OVERLONG = Reply(ending="overlong")
 
+# This marker occurs once in each reply that is invented for a dry run, so that a prompt which quotes one shows it.
+INVENTED = "qxinvented"
+
 
 @dataclass(frozen=True)
 class Call:

@@ -9,9 +9,10 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Protocol
 
+from arc import InputError
 from debate.calls.batch_sender import Batcher
 from debate.calls.budget import Budget
-from debate.calls.call import Call, Payer
+from debate.calls.call import INVENTED, Call, Payer
 from debate.calls.claims import Claims
 from debate.calls.crowding import Crowd
 from debate.calls.failures import Failures
@@ -85,6 +86,11 @@ class Caller:
         stored = self.store.reply(key)
         if stored or self.offline:
             return stored or FAILED
+        if any(INVENTED in message.text for message in call.request.messages):
+            raise InputError(
+                "the protocol kept a reply from its trial on invented replies and put it in a real prompt, so the run "
+                "has no score. Keep no state outside the protocol's function, such as a list that it adds to."
+            )
         if key not in self.flying:
             self.flying[key] = asyncio.create_task(self.obtain(call, payer))
             self.flying[key].add_done_callback(lambda _: self.flying.pop(key))

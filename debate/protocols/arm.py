@@ -68,7 +68,7 @@ async def play(arm: Arm, runner: TurnRunner) -> ArmRecord:
         )
     if waves.failure:
         raise waves.failure
-    return record_of(arm, log, arm.planned_rounds or panel.rounds, returned, place)
+    return record_of(arm, log, arm.planned_rounds or panel.rounds, returned, f"{place}, on task {runner.payer.task}")
 
 
 async def call_protocol(arm: Arm, panel: Panel) -> object:
@@ -148,6 +148,8 @@ def returned_ids(returned: object, taken: Mapping[TurnId, Turn], place: str) -> 
     turns = [returned] if isinstance(returned, Turn) else returned
     if not (isinstance(turns, list | tuple) and all(isinstance(turn, Turn) for turn in turns)):
         kind = type(returned).__name__
+        if isinstance(returned, list | tuple):
+            kind += f" of {next(type(each).__name__ for each in returned if not isinstance(each, Turn))}"
         raise InputError(f"{place}: it returned a value of the type {kind}; return a turn, a list of turns or None")
     for turn in turns:
         if turn.id not in taken or turn.seat < 0 or turn.is_prose:

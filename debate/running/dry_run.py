@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from debate.analysis.looks import looks_of
 from debate.answers.execution import Programs
-from debate.calls.call import Call, Payer
+from debate.calls.call import INVENTED, Call, Payer
 from debate.models.chat import Reply, Usage
 from debate.models.configured import ConfiguredModel
 from debate.models.tokens import prompt_tokens, texts_of
@@ -18,7 +18,7 @@ from debate.protocols.matching import waves_of
 from debate.running.dry_run_sample import Sample, sampled
 from debate.running.estimate import Forecast, Plan
 from debate.running.experience import Habits, Pilot, habits_of, places_in
-from debate.running.invention import INVENTED, INVENTED_OUTPUT, INVENTED_TOKENS, Inventor
+from debate.running.invention import INVENTED_OUTPUT, INVENTED_TOKENS, Inventor
 from debate.running.scheduler import Scheduler
 from debate.running.setup import Setup
 from debate.settings.options import Options
@@ -76,7 +76,7 @@ class DryRun:
         prompts = setup.prompts.for_model(call.model.name)
         habits = self.habits_of(call.model, prompts.settings.direct)
         # Replies are written at full length only if a context window is set, because prompts may then be shortened.
-        visible = round(min(call.request.max_tokens or math.inf, habits.completion.likely) * habits.visible_share)
+        visible = round(min(call.request.max_tokens or math.inf, habits.completion.likely) * habits.quoted_share)
         written = visible if call.model.settings.context_window else INVENTED_TOKENS
         forecast = forecast_of(call, written, habits)
         if call.key not in self.counted:
@@ -153,11 +153,11 @@ def forecast_of(call: Call, written: int, habits: Habits) -> Forecast:
 
     def usage(length: float, habits: Habits, output: int = ASSUMED_OUTPUT_TOKENS) -> Usage:
         prompt = habits.prompt_ratio * (counted - replies * written)
-        prompt += replies * length * habits.visible_share + outputs * output
+        prompt += replies * min(cap or math.inf, length * habits.quoted_share) + outputs * output
         cached, cache_write = (int(prompt * share) for share in (habits.cached_share, habits.cache_write_share))
         sizes = {"prompt": round(prompt), "completion": round(length), "cached": cached, "cache_write": cache_write}
         return call.model.priced(Usage(tier=call.model.tier).model_copy(update=sizes))
 
     low, likely, high = (usage(min(cap or math.inf, length), habits) for length in habits.completion)
-    worst = replace(habits, visible_share=1, cached_share=0)
+    worst = replace(habits, quoted_share=1, cached_share=0)
     return Forecast(low, likely, high, Usage() if cap is None else usage(cap, worst, MOST_OUTPUT_TOKENS))

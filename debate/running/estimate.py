@@ -90,6 +90,8 @@ class Plan:
         if not any(by_task):
             return Range(1, 1, 1)
         low, likely, high = mean_of(by_task)
+        # A few tasks can all miss a dear ending, so the high end also allows for one task that needs every call.
+        high = max(high, mean_of([*by_task, sum(costs.values())]).high)
         return Range(low / likely, 1, high / likely)
 
     @property

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import NamedTuple
 
@@ -44,8 +44,8 @@ class Habits:
     """The length of a reply, in tokens."""
     basis: str
     """What the estimate rests on, in words for the user."""
-    visible_share: float = 1
-    """The share of a reply that is not hidden reasoning, and so is quoted in later prompts."""
+    quoted_share: float = 1
+    """How long a reply is where a later prompt quotes it, as a share of the mean reply with its hidden reasoning."""
     prompt_ratio: float = 1
     """How many tokens the model bills for each that we count in a prompt."""
     cached_share: float = 0
@@ -66,18 +66,24 @@ def habits_of(model: ConfiguredModel, direct: bool, store: Store) -> Habits:
         tasks = replies_by_task(model, runs, store)
     if len(tasks) < FEWEST_TASKS:
         return GUESS
-    usages = {key: usage for task in tasks for key, usage in task.items()}
+    usages = {key: usage for task in tasks for key, usage in task.usages.items()}
 
     def share(part: str, whole: str) -> float:
         totals = [sum(int(getattr(usage, name)) for usage in usages.values()) for name in (part, whole)]
         return totals[0] / max(1, totals[1])
 
-    keys = [next(iter(task)) for task in tasks[:PROMPTS_COUNTED]]
+    keys = [next(iter(task.usages)) for task in tasks[:PROMPTS_COUNTED]]
     counted = sum(prompt_tokens(store.request(key)) for key in keys)
+    # Not every server counts reasoning apart, so it is also measured in the replies themselves.
+    replies = [reply for reply in map(store.reply, keys) if reply]
+    thinking, text = (sum(len(getattr(reply, part)) for reply in replies) for part in ("thinking", "text"))
+    hidden_share = share("reasoning", "completion") or thinking / max(1, thinking + text)
+    read = [key for task in tasks for key in task.read if key in usages]
+    quoted_length = fmean(usages[key].completion for key in read or usages)
     return Habits(
-        completion=mean_of([fmean(usage.completion for usage in task.values()) for task in tasks]),
+        completion=mean_of([fmean(usage.completion for usage in task.usages.values()) for task in tasks]),
         basis=f"{len(usages):,} stored replies of {model.name} to {len(tasks)} tasks",
-        visible_share=1 - share("reasoning", "completion"),
+        quoted_share=quoted_length * (1 - hidden_share) / max(1, fmean(usage.completion for usage in usages.values())),
         prompt_ratio=sum(usages[key].prompt for key in keys) / counted,
         cached_share=share("cached", "prompt"),
         cache_write_share=share("cache_write", "prompt"),
@@ -88,9 +94,16 @@ def kinds_of_answer(run: Run) -> set[bool]:
     return {run.settings.for_model(name).direct for name in run.settings.model}
 
 
-def replies_by_task(model: ConfiguredModel, runs: Sequence[Run], store: Store) -> list[dict[str, Usage]]:
-    """Returns for each task the usage of the model's calls, by their keys."""
-    by_task: defaultdict[str, dict[str, Usage]] = defaultdict(dict)
+@dataclass
+class TaskReplies:
+    usages: dict[str, Usage] = field(default_factory=dict)
+    """The usage of each call of one model, by its key."""
+    read: list[str] = field(default_factory=list)
+    """The key of a reply for each time that a turn read it."""
+
+
+def replies_by_task(model: ConfiguredModel, runs: Sequence[Run], store: Store) -> list[TaskReplies]:
+    by_task: defaultdict[str, TaskReplies] = defaultdict(TaskReplies)
     for run in runs:
         names = {name for name, identity in run.identities.items() if identity == model.identity}
         if not names or len(by_task) >= MOST_TASKS_READ:
@@ -98,7 +111,11 @@ def replies_by_task(model: ConfiguredModel, runs: Sequence[Run], store: Store) -
         for task, case in finished_cases(run, store):
             for call in case.calls():
                 if call.model in names and call.usage and is_typical(call, model, store):
-                    by_task[task][call.key] = call.usage
+                    by_task[task].usages[call.key] = call.usage
+            if task in by_task:
+                arm = case.debate
+                read = [arm.by_id[id] for turn in arm.turns for id in turn.reads if id in arm.by_id]
+                by_task[task].read += [turn.calls[0].key for turn in read if turn.calls]
     return list(by_task.values())
 
 

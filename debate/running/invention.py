@@ -7,7 +7,7 @@ from arc import Grid, Puzzle
 from debate.agents.tools import FUNCTION
 from debate.answers.execution import Programs
 from debate.answers.interpreter import Cells
-from debate.calls.call import Call
+from debate.calls.call import INVENTED, Call
 from debate.models.chat import FunctionCall, Reply
 from debate.models.tokens import count
 from debate.prompts.prompts import Prompts
@@ -16,8 +16,6 @@ from sandbox import CellOutcome
 
 # Invented replies are kept this short for speed. The size of a prompt that quotes them is then corrected by arithmetic.
 INVENTED_TOKENS = 30
-# This marker occurs once in each invented reply, so that the replies which a prompt quotes can be counted.
-INVENTED = "qxinvented"
 INVENTED_OUTPUT = "qxoutput"
 
 

@@ -131,7 +131,9 @@ def continued(setup: Setup, stored: Run) -> Run:
 
 def is_a_relative(other: Spec, run: Run) -> bool:
     """Says whether another spec is the run's experiment, but for a price, a function's text or a retired way."""
-    return run.spec.differences(other) <= {"code", "prices", *other.retired}
+    # An edit can turn a copy of a shipped protocol into the user's own, which then differs by more than its code.
+    names = {spec.settings.protocol.partition("@")[0].replace("_", "-") for spec in (other, run.spec)}
+    return len(names) == 1 and run.spec.differences(other) <= {"protocol", "code", "prices", *other.retired}
 
 
 def under_other_templates(run: Run, stored: Sequence[Run]) -> Run | None:

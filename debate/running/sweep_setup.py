@@ -105,5 +105,5 @@ def warn_of_duplicates(setups: Sequence[Setup]) -> None:
         repeated = max(Counter(settings["rounds"] for settings in group).values())
         if repeated > 1:
             unread = ", ".join(map(flag, varying(group, ignore=["rounds"])))
-            reason = f", because {unread} has no effect in them" if unread else ""
+            reason = f", unless real replies lead the protocol to use {unread}" if unread else ""
             log.warning(f"{repeated} of these experiments are the same{reason}. They make the one run {id}.")

@@ -1,6 +1,7 @@
 """The cap belongs to the experiment, so nothing short of another setting starts its count again."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 import genai_prices
 import pytest
@@ -8,6 +9,7 @@ from helpers import numbered
 from scripted_server import Streamed
 
 from debate.models import pricing
+from debate.protocols import library
 
 CAPPED = "--direct --max-tokens 1000 --max-cost 0.10 --concurrency 1 --json"
 PROTOCOL = """import time
@@ -49,6 +51,14 @@ def test_nor_does_an_edited_function_or_one_that_names_the_clock(dear, start):
         (dear.folder / "mine.py").write_text(source + f"# {comment}\n")
         runs.add(dear.debate(CAPPED, "--price", "0,10", "--protocol", "mine.py:mine").json["run"])
     assert (len(runs), len(dear.server.asked)) == (3, 10)
+
+
+def test_nor_does_editing_a_copy_of_a_shipped_protocol(dear):
+    source, runs = (Path(library.__file__).parent / "vote.py").read_text(), set()
+    for text in (source, source.replace("return samples", "return samples  # all of them")):
+        (dear.folder / "mine.py").write_text(text)
+        runs.add(dear.debate(CAPPED, "--price", "0,10", "--name", "a", "--protocol", "mine.py:vote").json["run"])
+    assert (len(runs), len(dear.server.asked)) == (2, 10)
 
 
 def test_another_setting_has_its_own_count(dear):

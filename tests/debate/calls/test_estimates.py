@@ -6,6 +6,9 @@ import pytest
 from helpers import echo, given, right
 from scripted_server import Streamed
 
+import debate
+from debate.models.tokens import prompt_tokens
+
 LINE = "--direct --price 1,10 --json"
 
 
@@ -32,6 +35,35 @@ def test_after_a_pilot_the_estimate_is_near(lab, pilot, basis):
     assert basis in plan["basis"] and plan["cost_usd"] == pytest.approx(cost, rel=0.25)
     assert plan["cost_usd_range"][0] < cost < plan["cost_usd_range"][1]
     assert lab.debate(line, "--dry-run").json["cost_usd"] == 0
+
+
+class Thinker:
+    """Thinks at length without counting that apart, and gives long answers and short notes."""
+
+    identity = "thinker"
+
+    def reply(self, request, seed):
+        words = 5 if "Any flaw?" in request.messages[-1].text else 600
+        usage = debate.Usage(prompt=prompt_tokens(request), completion=4 * words)
+        return debate.Reply(text=" word" * words + "<answer>[[1]]</answer>", thinking=" well" * 3 * words, usage=usage)
+
+
+def test_a_prompt_is_estimated_by_the_visible_part_of_the_replies_that_it_quotes(lab):
+    async def criticised(panel):
+        answer = await panel.turn(panel.agents[0])
+        for critic in "abc":
+            await panel.ask(panel.helper(critic), "Any flaw?", reads=[answer])
+        return answer
+
+    def on(tasks):
+        return debate.Experiment(
+            model=[Thinker()], data=str(lab.data), n_data=tasks, direct=True, price="1,0", protocol=criticised
+        )
+
+    lab.write_tasks(12)
+    paid = debate.run(on(4), out=lab.out).cost_usd
+    expected = debate.estimate(on(12), out=lab.out).cost_usd
+    assert expected == pytest.approx(debate.run(on(12), out=lab.out).cost_usd - paid, rel=0.1)
 
 
 def test_a_large_plan_is_scaled_from_a_sample_and_counts_finished_tasks_exactly(lab, monkeypatch):

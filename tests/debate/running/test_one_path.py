@@ -120,6 +120,28 @@ def test_state_that_passes_between_tasks_gets_no_score(lab, tasks, concurrency):
     assert len(lab.server.asked) == sent and len(debate.load(lab.out)) == 1
 
 
+def test_an_invented_reply_that_a_protocol_kept_is_never_sent(lab):
+    examples = []
+
+    async def keeps_the_first(panel):
+        turn = await panel.turn(panel.agents[0])
+        examples.append(turn.text)
+        return await panel.turn(panel.agents[0], say=examples[0])
+
+    lab.write_tasks(4)
+    with pytest.raises(debate.InputError, match="Keep no state"):
+        lab.run(right, protocol=keeps_the_first)
+    assert lab.server.asked and "invented" in examples[0] and "invented" not in str(lab.server.asked)
+
+
+def test_a_bad_return_value_names_its_task(lab):
+    async def returns_a_grid(panel):
+        return (await panel.turn(panel.agents[0])).grid()
+
+    with pytest.raises(debate.InputError, match=r"on task \w+: it returned a value of the type list of list"):
+        lab.run(right, protocol=returns_a_grid)
+
+
 def test_a_list_that_is_only_written_to_is_allowed(lab):
     lab.write_tasks(9)
     assert lab.run(lambda _: MIRROR, direct=False, protocol=remembering(shows=False)).score == 1

@@ -39,7 +39,7 @@ def test_a_sweeps_runs_get_a_name_each_and_twins_are_pointed_out(lab):
     done = lab.debate("sweep --direct --agents 3 --topology full,ring,star --name s --json")
     assert [each["name"] for each in done.json] == ["s:topology=full", "s:topology=star"]
     [warning] = [line for line in done.err.splitlines() if "the same" in line]
-    assert "--topology has no effect" in warning and done.json[0]["run"] in warning
+    assert "lead the protocol to use --topology" in warning and done.json[0]["run"] in warning
     assert "the same" not in lab.debate("sweep --direct --agents 4 --topology full,ring").err
 
 
