@@ -12,6 +12,8 @@ from debate.models.local.shape import rotary_settings
 from debate.models.local.weights import Weights
 from debate.settings.fields import Frozen
 
+GRID_ROW = "0 1 2 3 4 5 6 7 8 9"
+
 
 class Lexicon(Frozen):
     tokenizer_json: str
@@ -29,6 +31,7 @@ class Lexicon(Frozen):
         backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
         backend.no_padding()
         backend.no_truncation()
+        check_knows_plain_text(backend)
         is_single = isinstance(tokenizer.chat_template, str) and not weights.sees
         lexicon = cls(
             tokenizer_json=backend.to_str(),
@@ -61,6 +64,13 @@ class Lexicon(Frozen):
             return False
         theirs = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
         return bool(self.tokenizer.encode(ours, add_special_tokens=False).ids == theirs)
+
+
+def check_knows_plain_text(tokenizer: Tokenizer) -> None:
+    """Raises unless a row comes back from its tokens. Transformers builds a tokenizer even without a vocabulary."""
+    read_back = tokenizer.decode(tokenizer.encode(GRID_ROW, add_special_tokens=False).ids, skip_special_tokens=False)
+    if "".join(read_back.split()) != "".join(GRID_ROW.split()):
+        raise ValueError("its tokenizer loses plain text; check that tokenizer.json is there and whole")
 
 
 def context_window(config: Any) -> int | None:

@@ -93,7 +93,15 @@ class Weights:
             return None
 
     def adapter(self) -> Path | None:
-        return self.rare_file("adapter_config.json")
+        """Returns the config of the adapter that lies beside the weights, or None if there is no adapter."""
+        config = self.rare_file("adapter_config.json")
+        if (
+            config is None
+            and self.is_folder
+            and (weights := min(Path(self.source).glob("adapter_model.*"), default=None))
+        ):
+            raise FileNotFoundError(f"adapter_config.json, without which {weights.name} cannot be applied, is missing")
+        return config
 
     def tensor_files(self) -> list[Path]:
         """Returns all the model's files in safetensors. It has none if its weights are in another format."""

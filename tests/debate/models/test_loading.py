@@ -95,6 +95,24 @@ def test_a_model_with_an_adapter_needs_both_whole(file, tmp_path):
         loading.load(changed(tmp_path, without("layers.1.mlp"), file))
 
 
+@pytest.mark.parametrize("kind", ["llama", "olmo2"])
+def test_an_adapter_without_its_config_is_refused(kind, tmp_path):
+    saved(tiny(kind), tmp_path)
+    add_adapter(tmp_path)
+    (tmp_path / "adapter_config.json").unlink()
+    with pytest.raises(FileNotFoundError, match=r"adapter_config\.json.*is missing"):
+        loading.load(Weights.find(str(tmp_path), "cpu", "float32"))
+
+
+@pytest.mark.parametrize("kind", ["GPT2Tokenizer", "LlamaTokenizer", "Qwen2Tokenizer"])
+def test_a_tokenizer_without_its_vocabulary_is_refused(kind, tmp_path, lab):
+    saved(tiny("llama"), folder := tmp_path / "model")
+    (folder / "tokenizer.json").unlink()
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": kind}))
+    done = lab.debate(f"--model hf/{folder} --device cpu --direct --rounds 1 --max-tokens 2")
+    assert done.status == 2 and "its tokenizer loses plain text" in done.err
+
+
 def test_an_adapter_is_not_passed_over_for_lack_of_peft(tmp_path, monkeypatch):
     saved(tiny("llama"), tmp_path)
     add_adapter(tmp_path)
