@@ -10,6 +10,7 @@ from tokenizers.decoders import DecodeStream
 
 from arc.task import digest
 from debate.models.chat import Ending, Overlong, Reply, Request, Usage
+from debate.models.local.frame import opener_when_cut_off
 from debate.models.local.sequence import Sequence
 from debate.models.local.template import ChatTemplate, Messages
 from debate.models.local.weights import Sampling, Weights
@@ -79,7 +80,8 @@ class Codec:
         written = sequence.written
         stream = DecodeStream(skip_special_tokens=False)
         pieces = [stream.step(self.lexicon.tokenizer, token) or "" for token in written]
-        text = self.template.frame.unframed(sequence.opened_thinking + "".join(pieces))
+        text, opened = "".join(pieces), sequence.opened_thinking
+        text = self.template.frame.unframed((opened if sequence.stopped else opener_when_cut_off(opened, text)) + text)
         if request.tool and sequence.stopped:
             text = text.removeprefix(CALL_OPENING).removesuffix("}")
         ending: Ending = "cut_off" if not sequence.stopped else "stop" if text.strip() else "empty"

@@ -19,6 +19,8 @@ ANSWERED = {"role": "assistant", "content": ANSWER}
 THOUGHT_FIRST = ANSWERED | dict.fromkeys(("reasoning_content", "reasoning", "thinking"), THOUGHT)
 LAST_TAG = re.compile(r"[<\[]([^\s<>\[\]/]+)[>\]]\s*\Z")
 
+CLOSING_TAG = re.compile(r"[<\[]\|?/")
+
 
 class Frame(Frozen):
     controls: list[str] = []
@@ -74,9 +76,11 @@ class Frame(Frozen):
             return "" if tags[-1][1] else opening[tags[-1].start() :]
         if self.thinking:
             return "" if self.thinking[0] or opening == head else "<think>"
-        # An unknown tag opens thinking if a finished answer lacks it or closes it. --thinking-markers can name it.
-        tag = LAST_TAG.search(opening)
-        return tag[0] if tag and (tag[1] not in head or f"/{tag[1]}" in head) else ""
+        # Unknown words open thinking if a finished answer lacks them or closes them. --thinking-markers can name them.
+        if tag := LAST_TAG.search(opening):
+            return tag[0] if tag[1] not in head or f"/{tag[1]}" in head else ""
+        words = opening.removeprefix(head).lstrip() if opening.startswith(head) else ""
+        return "" if CLOSING_TAG.search(words) else words
 
     def unframed(self, text: str) -> str:
         """Returns a reply without the template's own words. Its thinking is left between known markers."""
@@ -89,6 +93,14 @@ class Frame(Frozen):
         if self.header and text.lstrip().startswith(self.header):
             text = text.lstrip().removeprefix(self.header)
         return text.removesuffix(self.footer)
+
+
+def opener_when_cut_off(opened: str, written: str) -> str:
+    """Returns what a cut-off reply begins with. Unless it has closed an unknown opener, it counts as still thinking."""
+    if not opened or THINK_TAG.match(opened):
+        return opened
+    tag = LAST_TAG.search(opened)
+    return opened if tag and f"/{tag[1]}" in written else "<think>"
 
 
 def leading_controls(text: str, controls: list[str]) -> list[str]:

@@ -36,6 +36,8 @@ TEMPLATES = {
     "opens, and drops it later": template(opening="<think>Well,"),
     "opens an unknown tag": template(opening="<ponder>"),
     "opens, with a closer of its own": template("<ponder>~", opening="<ponder>", thought="<ponder>{{ m.thinking }}~"),
+    "opens with words": template(opening="My steps:\n"),
+    "opens and closes an unknown tag": template(opening="<ponder></ponder>"),
     "closes no reply": template(after_answer=""),
     "channels": template(
         "<|channel|>final<|message|>",
@@ -92,6 +94,12 @@ def reply_when_writing(codec, text, request):
         ("opens, and drops it later", " perhaps no", "", "cut_off"),
         ("opens, with a closer of its own", "perhaps no", "", "cut_off"),
         ("opens, with a closer of its own", "perhaps no~yes ~1<end>", "yes ~1", "stop"),
+        ("opens an unknown tag", "perhaps no", "", "cut_off"),
+        ("opens an unknown tag", "no</ponder>yes", "<ponder>no</ponder>yes", "cut_off"),
+        ("opens an unknown tag", "yes<end>", "<ponder>yes", "stop"),
+        ("opens with words", "perhaps no", "", "cut_off"),
+        ("opens with words", "yes<end>", "My steps:\nyes", "stop"),
+        ("opens and closes an unknown tag", "yes", "yes", "cut_off"),
         ("closes no reply", "yes<user>more", "yes", "stop"),
         ("channels", "<|channel|>analysis<|message|>no<end><bot><|channel|>final<|message|>yes<done>", "yes", "stop"),
         ("parts", "notes:perhaps no", "", "cut_off"),
@@ -109,9 +117,11 @@ def test_thinking_is_open_only_if_this_prompt_opens_it(tmp_path):
     assert reply_when_writing(codec_of(TEMPLATES["opens"], tmp_path), "yes", request).text == "yes"
 
 
-def test_declared_markers_hide_thinking_that_the_prompt_opened(tmp_path):
-    reply = reply_when_writing(codec_of(TEMPLATES["opens an unknown tag"], tmp_path), "perhaps", request_of("Is it?"))
-    assert with_usual_markers(reply, ["<ponder>", "</ponder>"]).text == "<think>perhaps"
+@pytest.mark.parametrize(("name", "opener"), [("opens an unknown tag", "<ponder>"), ("opens with words", "My steps:")])
+@pytest.mark.parametrize(("written", "visible"), [("perhaps<end>", ""), ("perhaps FINAL yes", "yes")])
+def test_declared_markers_hide_thinking_that_the_prompt_opened(name, opener, written, visible, tmp_path):
+    reply = reply_when_writing(codec_of(TEMPLATES[name], tmp_path), written, request_of("Is it?"))
+    assert said(with_usual_markers(reply, [opener, "FINAL"])) == visible
 
 
 @pytest.mark.parametrize(
