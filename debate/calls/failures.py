@@ -1,7 +1,7 @@
 """Tells whether failing calls are due to one task or to the model. Only a failing model is a reason to stop sending."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from debate.calls.call import Payer
 from debate.models.chat import Fault, Misconfigured, Rejected, Stop
@@ -40,15 +40,15 @@ class Failures:
             stop = Stop(f"{len(tasks)} calls in a row failed ({fault}). Run the same command later to go on.")
             self.given_up.setdefault(model, stop)
 
-    def verdict_on(self, models: Iterable[str], has_replies: bool) -> Stop | None:
+    def verdict_on(self, models: Iterable[str], with_replies: Collection[str] = ()) -> Stop | None:
         """Returns the reason why a run could not continue, if one of these models is at fault.
 
-        `has_replies` says whether the store holds any reply for the run. If it holds none, a rejected request is blamed
-        on the settings and not on one task.
+        `with_replies` are the models of which the run has a stored reply. For any other model, a rejected request is
+        blamed on the settings and not on one task.
         """
         for model in models:
-            if model in self.rejections and not has_replies:
-                return Misconfigured(f"{self.rejections[model]}; no call got through, so check the settings")
+            if model in self.rejections and model not in with_replies:
+                return Misconfigured(f"{self.rejections[model]}; it has answered no call, so check the settings")
             if model in self.given_up:
                 return self.given_up[model]
         return None

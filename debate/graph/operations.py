@@ -59,7 +59,7 @@ async def ask(case: Transcript, message: Message, experiment: Experiment, option
         stack.push_async_callback(caller.close)
         call = Call(model, model.request([message]), experiment.seed, round=1, seat=GRAPH_SEAT)
         answered = await send(call, caller, Payer(run))
-    stop = caller.brake.stop or caller.failures.verdict_on([model.identity], has_replies=False)
+    stop = caller.brake.stop or caller.failures.verdict_on([model.identity])
     if isinstance(stop, Misconfigured):
         raise InputError(str(stop))
     if answered.reply.ending == "overlong":

@@ -39,6 +39,7 @@ from debate.settings.options import Options
 from debate.store.activity import marked_as_running
 from debate.store.batch_records import Batches
 from debate.store.database import FILENAME
+from debate.store.integrity import calls_of
 from debate.store.ledger import Ledger
 from debate.store.merge import Merge
 from debate.store.removal import forget_run
@@ -139,10 +140,11 @@ class Session:
 
     def stop_of(self, setup: Setup, result: Result, caller: Caller) -> Stop | None:
         """Returns why an incomplete run stopped: the whole command was halted, or one of the run's models failed."""
-        models = [model.identity for model in setup.models.values()]
-        return (
-            None if result.complete else caller.brake.stop or caller.failures.verdict_on(models, result.tasks_done > 0)
-        )
+        if result.complete:
+            return None
+        models = {name: model.identity for name, model in setup.models.items()}
+        with_replies = [models[name] for name in models.keys() & calls_of(self.store, result.run).values()]
+        return caller.brake.stop or caller.failures.verdict_on(models.values(), with_replies)
 
     def paying_runs(self, to_play: Sequence[Setup]) -> dict[str, Mapping[str, ConfiguredModel]]:
         """Returns the runs whose spend counts against the cap, each with the models by which it is priced again.

@@ -113,3 +113,12 @@ def test_a_run_whose_every_reply_was_a_servers_error_is_not_complete(lab):
     lab.server.script = lambda _: Raw(400, {"error": {"code": "tool_use_failed", "message": "No call was made."}})
     done = lab.debate("--direct --answer-format tool")
     assert done.status == 1 and "No opening call succeeded" in done.err
+
+
+def test_the_settings_are_blamed_only_for_a_model_that_has_answered_no_call(lab):
+    lab.server.script = lambda asked: UNKNOWN if asked.round > 1 else echo(asked)
+    for _ in range(2):  # The second time, the replies come from the store.
+        stuck = lab.debate("--direct")
+        assert stuck.status == 1 and "is odd" in stuck.err and "check the settings" not in stuck.err
+    lab.server.script = lambda _: UNKNOWN
+    assert "it has answered no call, so check the settings" in lab.debate("--direct --seed 5").err
