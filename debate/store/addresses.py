@@ -1,5 +1,6 @@
-"""Withholds the addresses of the author's servers, in a way that only someone who knows an address can undo.
+"""Withholds the author's addresses, in a way that only someone who knows an address can undo.
 
+That is the address of a server, or a path or a URL in the identity of a Python model.
 An address is part of a model's identity, and so has entered the keys of its calls. A quick hash of either would let a
 reader try guesses. Both are therefore replaced with the help of a hash that is slow on purpose. Whoever calls the same
 server can compute it once, and need not pay for those calls again.
@@ -13,7 +14,9 @@ from functools import cache
 from arc.task import digest
 from debate.models.providers import PROVIDERS
 
-WITHHELD = re.compile(r"http://withheld-[0-9a-f]+\.invalid ")
+WITHHELD = re.compile(r"http://withheld-[0-9a-f]+\.invalid |python [\w-]*withheld-[0-9a-f]{16}$")
+# A Python model's identity is free text, so any slash may belong to an address. Only its first word is kept.
+OBJECT_WITH_A_SLASH = re.compile(r"python (?=.*[/\\])([\w-]*)", re.DOTALL)
 SEALED = "~"
 """The first character of a call's key that has been made without the address."""
 SCRYPT_COST = 2**17
@@ -23,6 +26,8 @@ MODEL_IN_A_FOLDER = re.compile(r"([\w-]+/)?(?:/|~|\.\./|[A-Za-z]:\\).*?([^/\\]+)
 
 def is_private(identity: str) -> bool:
     """Says whether an identity holds an address of the author's. A provider's usual address is public."""
+    if OBJECT_WITH_A_SLASH.match(identity):
+        return True
     address = identity.partition(" ")[0]
     is_usual = any(address == provider.url for provider in PROVIDERS.values())
     return "://" in address and not is_usual and not is_withheld(identity)
@@ -39,6 +44,8 @@ def secret_of(identity: str) -> str:
 
 def withheld(identity: str) -> str:
     """Returns an identity with an address that leads nowhere, and without the folder of a served model."""
+    if found := OBJECT_WITH_A_SLASH.match(identity):
+        return "python " + f"{found[1]}-withheld-{digest(secret_of(identity))[:16]}".lstrip("-")
     address, space, model = identity.partition(" ")
     if "://" not in address:
         return identity

@@ -10,10 +10,10 @@ from typing import Any
 
 from arc.fresh.names import SET_NAME
 from arc.sources import BUNDLED
-from arc.task import digest
 from debate.models.chat import Reply
 from debate.settings.experiment import Settings
 from debate.store.addresses import withheld, without_its_folder
+from debate.store.params import marked, public_params, with_public_params
 from debate.store.records import Case
 from debate.store.run import Run, StoredNote
 from debate.store.source_text import WITHHELD, without_secrets
@@ -47,10 +47,13 @@ class PublicStore(Store):
         self.writable = False
         self.new_names: dict[str, dict[str, str]] = {}
         """For each run, the public name of every model whose own name holds a folder."""
+        self.model_names: dict[str, str] = {}
+        """The public names of the models of the runs that were read. A shared call may bear any other name."""
 
     def parse_run(self, id: str, body: str) -> Run:
         run = super().parse_run(id, body)
         self.new_names[id] = public_models(run)
+        self.model_names |= {name: self.new_names[id].get(name, name) for name in run.identities}
         return public_run(run)
 
     def parse_case(self, run: Run, task: str, body: str) -> Case:
@@ -71,20 +74,24 @@ class PublicStore(Store):
         with self.reading(f"the call {key}"):
             request, reply = json.loads(row.request), public_reply(Reply.model_validate_json(row.reply))
         if "params" in request:
-            request["params"] = renamed(request["params"], private_texts(request["params"]))
-        return CallRow(without_its_folder(row.model), json.dumps(request), reply.model_dump_json(exclude_defaults=True))
+            request["params"] = public_params(request["params"])
+        model = self.model_names.get(row.model, WITHHELD)
+        return CallRow(model, json.dumps(request), reply.model_dump_json(exclude_defaults=True))
 
 
 def public_run(run: Run) -> Run:
-    body = only(run.model_dump(mode="json"), "run")
+    without_texts = with_public_params(run.settings)
+    body = only(run.with_spec(settings=without_texts).model_dump(mode="json"), "run")
     spec = body["spec"] = only(body["spec"], "spec")
     spec["settings"] = only(spec["settings"], "settings")
     for identities in (spec["identities"], body["helper_identities"]):
         identities |= {name: withheld(identity) for name, identity in identities.items()}
     body["source"] = public_source(run.source)
     settings, shots_from = run.settings, run.settings.prompt_source
-    params = [settings.parameters, settings.param, *(own.get("param") for own in settings.models.values())]
-    new_names = private_texts(params) | public_models(run)
+    given, _, suffix = (run.name or "").partition(":")
+    if re.search(r"\b(param|models)=", suffix) and without_texts != settings:  # a sweep's name spells them out
+        body["name"] = f"{given}:{run.id}"
+    new_names = private_texts(settings.parameters) | public_models(run)
     body = renamed(body, new_names)
     new_names[shots_from] = body["spec"]["settings"]["prompt_source"] = marked(public_source(shots_from), shots_from)
     for private, replacement in new_names.items():  # A sweep adds settings to a name, as in "all:model=…".
@@ -111,8 +118,9 @@ def public_reply(reply: Reply) -> Reply:
 def public_models(run: Run) -> dict[str, str]:
     """Maps each of a run's models whose name holds a folder to a name of its own without that."""
     names: dict[str, str] = {}
-    for model in run.identities:
-        short = without_its_folder(model)
+    for model, identity in run.identities.items():
+        is_named_by_identity = identity == f"python {model}"
+        short = withheld(identity).removeprefix("python ") if is_named_by_identity else without_its_folder(model)
         is_taken = short in run.identities or short in names.values()
         if short != model:
             names[model] = f"{short}-{len(names) + 1}" if is_taken else short
@@ -120,17 +128,12 @@ def public_models(run: Run) -> dict[str, str]:
 
 
 def private_texts(value: object) -> dict[str, str]:
-    """Maps the paths, addresses and keys among values that the user is free to set to what replaces them."""
+    """Maps the paths, addresses and keys among the values of a protocol's parameters to what replaces them."""
     if isinstance(value, str):
         public = WITHHELD if PATH.fullmatch(value) else without_secrets(value)
         return {} if public == value else {value: marked(public, value)}
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
     return {private: public for part in parts for private, public in private_texts(part).items()}
-
-
-def marked(public: str, private: str) -> str:
-    """Adds a few digits of a hash, so that runs which differ only in a private text stay apart."""
-    return public if public == private else f"{public} {digest(private)[:4]}".strip()
 
 
 def renamed(value: Any, new_names: dict[str, str]) -> Any:

@@ -12,6 +12,7 @@ from arc.task import digest
 from debate.settings.experiment import Experiment, Settings
 from debate.settings.fields import Frozen
 from debate.store.addresses import are_the_same_models
+from debate.store.params import has_withheld_params, with_public_params
 
 IMPORTED = "imported"
 Retired = Literal["voting_rule", "pool", "templates"]
@@ -54,14 +55,22 @@ class Spec(Frozen):
         A name is that of a setting, a parameter or a retired way, or one of "code" (the text of a user's function),
         "tasks", "task_ids", "identities", "templates", "prices" and "stopping".
         """
+        ours, theirs = self, other
+        if self.lacks_params or other.lacks_params:
+            ours, theirs = (spec.but(settings=with_public_params(spec.settings)) for spec in (self, other))
         # A name differs only if it differs both as it was given and in its effect.
-        found = names_in(self.as_given ^ other.as_given) & names_in(self.in_effect ^ other.in_effect)
+        found = names_in(ours.as_given ^ theirs.as_given) & names_in(ours.in_effect ^ theirs.in_effect)
         found |= set(self.retired) ^ set(other.retired)
         if not are_the_same_models(self.identities, other.identities):
             found.add("identities")
         if self.own_templates_for(other) != other.own_templates_for(self):
             found.add("templates")
         return found
+
+    @cached_property
+    def lacks_params(self) -> bool:
+        """True if the spec came in a bundle that withheld a parameter's text."""
+        return has_withheld_params(self.settings)
 
     @cached_property
     def as_given(self) -> Facts:

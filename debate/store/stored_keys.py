@@ -22,14 +22,13 @@ class StoredKeys:
         seconds = second_replies_for(self.store, run)
 
         def stored_as(key: str, identity: str) -> str:
-            first = self.first_reply(key, identity)
+            is_as_published = run.spec.lacks_params or is_withheld(identity)
+            first = self.as_published.get(key, key) if is_as_published else self.first_reply(key, identity)
             return seconds.get(first, first)
 
         return stored_as
 
     def first_reply(self, key: str, identity: str) -> str:
-        if is_withheld(identity):
-            return self.without_addresses.get(key, key)
         if self.has_sealed_keys and not self.holds(key) and self.holds(sealed(key, identity)):
             return sealed(key, identity)
         return key
@@ -38,11 +37,12 @@ class StoredKeys:
         return bool(self.store.one("SELECT 1 FROM calls WHERE key = ?", key))
 
     @cached_property
-    def without_addresses(self) -> dict[str, str]:
-        """Maps the key that each call has under a withheld address, as --offline computes it, to its stored key."""
+    def as_published(self) -> dict[str, str]:
+        """Maps the key that --offline computes for a call with a withheld address or parameter to its stored key."""
         keys, seen = {}, set()
         for run in self.store.runs():
-            withheld = {name: identity for name, identity in run.identities.items() if is_withheld(identity)}
+            lacks_params = run.spec.lacks_params
+            withheld = {name: each for name, each in run.identities.items() if lacks_params or is_withheld(each)}
             for case in (case for task in run.tasks if withheld for case in self.store.cases(run, task)):
                 for place, call in placed_calls(case):
                     if call.key not in seen and call.model in withheld:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from helpers import MIRROR, make_task, numbered, right
+from helpers import MIRROR, MODEL, make_task, numbered, right
 
 import debate
 from arc.task import digest
@@ -24,6 +24,14 @@ WORD = "plum-otter-4817"
 async def hinted(panel, *, hints: str = "", service: str = ""):
     turns = [await panel.turn(agent) for agent in panel.agents]
     return await panel.turn(panel.helper("chair"), turns)
+
+
+class Mine:
+    def __init__(self, identity):
+        self.identity = identity
+
+    async def reply(self, request, seed):
+        return debate.Reply(text=f"[[{seed % 10}]]")
 
 
 def everything_in(path):
@@ -54,8 +62,8 @@ def test_no_address_folder_or_secret_word_leaves(lab, command):
     folder = lab.folder / "private-folder"
     folder.mkdir()
     (folder / "shots.json").write_text(json.dumps({"other": make_task(99)}))
-    models = [f"compatible/{folder}/a/final", f"compatible/{folder}/b/final"]
-    shared = {"model": models, "shots": 1, "control": "voting", "protocol": hinted, "param": {"user": str(folder)}}
+    models = [f"compatible/{folder}/a/final", f"compatible/{folder}/b/final", Mine(f"mine@{folder}/mine.py")]
+    shared = {"model": models, "shots": 1, "control": "voting", "protocol": hinted, "param": {"user": WORD}}
     shared |= {"parameters": {"hints": str(folder / "hints.txt"), "service": lab.server.url}, "name": "both"}
     lab.server.script = numbered()
     sources = (f"fresh/1:{WORD}", str(folder))
@@ -142,3 +150,54 @@ def test_only_whole_private_texts_are_replaced(lab):
     assert prose == texts[0] and len(set(paths)) == 2 and all(path.startswith("<withheld>") for path in paths)
     [turn, *_] = next(runs.transcripts(runs.results()[0].run)).debate.turns
     assert turn.model == "compatible/gpt-4.1" and "grid.copy()" in turn.answer.program
+
+
+def test_a_parameters_text_leaves_only_under_a_listed_name(lab):
+    listed = {"top_p": 0.9, "store": False, "stop": ["END"], "extra": {"reasoning_effort": "low", "depth": 2}}
+    lab.run(right, param=listed | {"user": "majority", "metadata": {"hosts": ["lab-7", 8000]}})
+    [own], [shown] = debate.load(), debate.load().public()
+    user, host = (f"<withheld> {digest(text)[:4]}" for text in ("majority", "lab-7"))
+    param = listed | {"user": user, "metadata": {"hosts": [host, 8000]}}
+    assert shown.settings == own.settings | {"param": param}
+
+
+def test_a_named_models_parameters_and_a_sweeps_names_are_withheld(lab):
+    lab.server.script = numbered()
+    shared = {"direct": True, "rounds": 1, "n_data": 1, "name": "all"}
+    named = [{"small": {"model": MODEL, "param": {"user": WORD + end}}} for end in "ab"]
+    debate.sweep([debate.Experiment(model="small", models=each, **shared) for each in named])
+    debate.sweep([debate.Experiment(model=MODEL, param={"user": WORD + end}, **shared) for end in "cd"])
+    lab.command("export --format bundle --to b.bundle")
+    assert len(debate.load("b.bundle")) == 4 and WORD.encode() not in everything_in(Path("b.bundle"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"param": {"user": WORD}},
+        {"param": {"user": WORD}, "model": Mine("constant-1")},
+        *({"model": Mine(form.format(WORD))} for form in ("mine@/{}/m.py", r"C:\{}\m", "at http://{}:80")),
+    ],
+)
+def test_what_is_withheld_is_neither_paid_for_again_nor_needed_to_replay(lab, settings):
+    first = lab.run(numbered(), **settings)
+    lab.command("export --format bundle --to b.bundle")
+    assert WORD.encode() not in everything_in(Path("b.bundle"))
+    [shown] = debate.load("b.bundle")
+    replayed = debate.run(shown.experiment.model_copy(update={"rounds": 1}), out="b.bundle", offline=True)
+    assert replayed.complete
+    lab.command("import b.bundle --out reader")
+    again = lab.run(options={"out": "reader"}, **settings)
+    assert (again.calls["sent"], again.score) == (0, first.score)
+    lab.command("import b.bundle")
+    assert len(debate.load()) == 1
+
+
+def test_the_author_continues_an_imported_run_whose_parameter_was_withheld(lab):
+    first = lab.run(numbered(), param={"user": WORD})
+    lab.command("export --format bundle --to b.bundle")
+    lab.command("import b.bundle --out reader")
+    other = lab.run(options={"out": "reader"}, param={"user": "another"})
+    again = lab.run(options={"out": "reader"}, param={"user": WORD})
+    assert (again.run, again.calls["sent"], other.calls["sent"]) == (first.run, 0, 4)
+    assert len(debate.load("reader")) == 2
