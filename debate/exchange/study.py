@@ -159,7 +159,8 @@ async def import_all(store: Store, studies: Sequence[Study], unconfined: bool) -
             run = next((run for run in store.runs() if is_the_import_of(study, run, store)), None)
             if run is None:
                 layers = [] if study.run.settings.direct else executor.sandbox().layers
-                run = study.run.model_copy(update={"id": store.new_id(study.run.spec), "sandbox_layers": layers})
+                id = store.new_id(study.run.spec, [other.id for other in store.runs()])
+                run = study.run.model_copy(update={"id": id, "sandbox_layers": layers})
                 store.put_run(run, study.tasks)
             for task, tests, entry in cases_of(study):
                 if not store.case(run, task.id, tests[0], entry.seed):

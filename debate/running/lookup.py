@@ -95,7 +95,8 @@ class Lookup:
 
     def start_a_run(self, setup: Setup, candidates: Sequence[Run]) -> None:
         spec = setup.asked.spec
-        new = {"id": self.store.new_id(spec, self.players), "matched_prices": {}}
+        taken = {*self.players, *(run.id for run in self.stored)}
+        new = {"id": self.store.new_id(spec, taken), "matched_prices": {}}
         setup.take_up(setup.asked.with_spec(rendered=[]).model_copy(update=new))
         stale = [run.id for run in candidates if run.spec.as_given == spec.as_given and run.id not in self.players]
         if stale:

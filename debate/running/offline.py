@@ -74,11 +74,17 @@ def best_setup(experiment: Experiment, tasks: list[Task], rosters: Sequence[Offl
     covering = [roster for roster in rosters if own.models.keys() & roster.identities.keys()]
     known = {identity for roster in covering for identity in roster.identities.values()}
 
-    def distance(setup: Setup) -> tuple[bool, int]:
-        nearest = min((len(setup.run.spec.differences(run.spec)) for run in runs), default=0)
-        return not known >= set(setup.run.identities.values()), nearest
+    def distance(roster: OfflineRoster) -> tuple[bool, tuple[int, bool]]:
+        run = setups[roster].run
+        # The models of helpers are not in the spec, but the roster must know them too.
+        gaps = (
+            (len(run.spec.differences(each.spec)), not each.helper_identities.items() <= roster.identities.items())
+            for each in runs
+        )
+        return not known >= set(run.identities.values()), min(gaps, default=(0, False))
 
-    return min([own, *(Setup(experiment, tasks, roster) for roster in covering)], key=distance)
+    setups = {rosters[0]: own} | {roster: Setup(experiment, tasks, roster) for roster in covering}
+    return setups[min(setups, key=distance)]
 
 
 def is_imported(experiment: Experiment) -> bool:

@@ -232,15 +232,22 @@ class Store:
         with self.reading("a removed run"):
             return {id: Spec.model_validate_json(spec) for id, spec in self.db.execute("SELECT * FROM removed_runs")}
 
-    def new_id(self, spec: Spec, reserved: Collection[str] = ()) -> str:
-        """Returns an id that no other run has. The same spec tends to get the same id in every store.
+    def new_id(self, spec: Spec, taken: Collection[str]) -> str:
+        """Returns an id that is not `taken` and belongs to no other spec. A spec tends to get one id in every store.
 
-        An id is published, so the models' identities, which hold addresses, do not enter it.
+        So two processes that start one experiment share its run. An id is published, so the models' identities, which
+        hold addresses, do not enter it.
         """
-        removed = {id for id, other in self.removed_specs().items() if other.differences(spec)}
-        taken = {id for (id,) in self.db.execute("SELECT id FROM runs")} | removed | set(reserved)
+        removed = self.removed_specs()
+
+        def is_free(id: str) -> bool:
+            if id in taken or id in self.damaged:
+                return False
+            holder = run.spec if (run := self.find_run(id)) else removed.get(id)
+            return not (holder and holder.differences(spec))
+
         ids = (digest(sorted(spec.as_given), spec.own_templates, number)[:ID_LENGTH] for number in itertools.count())
-        return next(id for id in ids if id not in taken)
+        return next(filter(is_free, ids))
 
     def run(self, given: str) -> Run:
         """Returns the run with this id, this name or this start of an id. Raises InputError unless exactly one fits."""
