@@ -30,7 +30,7 @@ def debate_entry(case: Transcript) -> dict[str, Any]:
 def debate_view(case: Transcript, graph: Graph) -> dict[str, Any]:
     """Returns all that a debate's page shows: the puzzle, each arm, the argument graph and every text."""
     texts = Texts(case)
-    arms = [ArmView(case, graph, name, texts).as_dict() for name in case.arms]
+    arms = [ArmView(case, graph, name, texts).as_dict() for name in case.shown_arms]
     return {
         "train": case.puzzle.train,
         "tests": case.puzzle.tests,

@@ -22,12 +22,7 @@ class Finding(NamedTuple):
 
 
 FINDINGS = {
-    "exchange_helped": Finding(
-        "The exchange helped", "good", "The method beat both voting at the same cost and each agent working alone."
-    ),
-    "beats_voting": Finding(
-        "It beats voting", "good", "The gain was not shown to come from agents reading each other."
-    ),
+    "beats_voting": Finding("It beats voting", "good", "It scored higher than every voting rule at the same cost."),
     "loses_to_voting": Finding("It loses to voting", "bad", "Independent samples at the same cost scored higher."),
     "no_difference": Finding("No difference", "", "The method scored about the same as voting at the same cost."),
     "inconclusive": Finding(
@@ -37,18 +32,10 @@ FINDINGS = {
         "This run cannot tell", "warn", "Both sides are at the floor or the ceiling, or one lost most of its turns."
     ),
 }
-DOUBTED = Finding(
-    "It beats voting and working alone, but not a placebo",
-    "warn",
-    "The method was not shown to gain more from its peers than from unrelated text.",
-)
 
 
 def finding_of(result: Result) -> Finding | None:
     """Returns a run's finding in words, or None if it has none."""
-    is_placebo_unbeaten = any(each.arm == "placebo" and each.outcome != "higher" for each in result.comparisons)
-    if result.finding == "exchange_helped" and is_placebo_unbeaten:
-        return DOUBTED
     return FINDINGS[result.finding] if result.finding else None
 
 

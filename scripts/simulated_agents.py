@@ -60,11 +60,10 @@ class Agents:
     """The chance that a program which passes every training pair is wrong."""
     solvable: float = 1
     """Only this share of the tasks has its usual difficulty, and the others are hopeless."""
-    share_their_luck: bool = False
-    """A debate's nth turn uses the same random numbers as voting's nth sample.
-
-    Neither arm's expected score changes, but most of the noise leaves their difference, so a small bias shows.
-    """
+    unreadable: float = 0
+    """The chance that a reply has no answer."""
+    cache_discount: float = 0
+    """The share of its prompt's price that each sample but a task's first is spared."""
 
     def nature_of(self, task: str) -> Nature:
         rng = random.Random(task)

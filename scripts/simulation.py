@@ -8,7 +8,7 @@ import random
 import re
 import tempfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,7 +21,6 @@ from arc import Pair, Puzzle, Task
 from debate.agents.agent import Agent
 from debate.agents.turn import TurnRunner, as_asked
 from debate.analysis.conclusion import Conclusion, conclude
-from debate.analysis.regrouping import can_regroup, regrouped_scores
 from debate.analysis.score_table import Row, ScoreTable, counts_of, spend_of
 from debate.analysis.scoring import Scorer, mean_of
 from debate.analysis.transcript import Transcript
@@ -37,7 +36,7 @@ from debate.running.scheduler import Scheduler
 from debate.running.setup import CaseKey, Setup
 from debate.settings.experiment import Experiment
 from debate.settings.options import Options
-from debate.store.records import Case, Receipt, Step, Turn, TurnId
+from debate.store.records import VOTING, Case, Receipt, Step, Turn, TurnId, Vote
 from debate.store.run import Run
 from debate.store.store import Store
 
@@ -54,6 +53,7 @@ RULINGS = (
 )
 # A threshold for the garbage collector. Under the usual one, a third of the time goes to collecting.
 SELDOM = 100_000
+METRIC = "verdict.exact"
 NO_REPLIES, NO_STORE = cast(Replies, None), cast(Store, None)
 
 
@@ -74,16 +74,16 @@ class SimulatedRunner(TurnRunner):
             fields["text"] = "\n".join([key, *map(rng.choice, RULINGS)])
         else:
             direct = self.prompts.for_model(agent.model).settings.direct
-            in_line = TurnId(1, (round - 1) * self.settings.agents + agent.seat)
-            luck = self.generator_for("luck", in_line) if self.agents.share_their_luck else rng
-            answer = self.agents.answer(luck, self.nature, agent.model, round, cue.reads, direct)
-            fields |= {"answer": answer, "read_by": "rules"}
+            answer = self.agents.answer(rng, self.nature, agent.model, round, cue.reads, direct)
+            if rng.random() >= self.agents.unreadable:
+                fields |= {"answer": answer, "read_by": "rules"}
             if self.settings.tools != "none":
                 # An agent that has found the rule needs few steps, so a turn's cost tells how well it did.
                 steps = rng.randint(0, 1) if answer.grids == [[[RIGHT]]] else rng.randint(1, 4)
                 receipts = [self.receipt(f"{key}-{step}", agent.model, size, rng) for step in range(steps)]
                 fields["steps"] = [Step(call=receipt, cells=[]) for receipt in receipts]
-        fields["calls"] = [self.receipt(key, agent.model, size, rng)]
+        discount = self.agents.cache_discount if round == 1 and agent.seat else 0
+        fields["calls"] = [self.receipt(key, agent.model, size, rng, discount)]
         return as_asked(agent, round, cue).model_copy(update=fields)
 
     async def ask(self, model: ConfiguredModel, request: Request, at: TurnId, may_run_code: bool = False) -> Answered:
@@ -99,15 +99,16 @@ class SimulatedRunner(TurnRunner):
     def generator_for(self, request: object, at: TurnId) -> random.Random:
         return random.Random(repr((self.payer.task, self.seed, *at, request)))
 
-    def receipt(self, key: str, model: str, size: float, rng: random.Random) -> Receipt:
+    def receipt(self, key: str, model: str, size: float, rng: random.Random, discount: float = 0) -> Receipt:
         length = self.nature.difficulty.length * rng.choice((0.5, 1, 1.5))
-        return Receipt(key=key, model=model, usage=usage_of(model, size, length))
+        return Receipt(key=key, model=model, usage=usage_of(model, size, length, discount))
 
 
 @cache
-def usage_of(model: str, size: float, length: float) -> Usage:
+def usage_of(model: str, size: float, length: float, discount: float) -> Usage:
     prompt, completion = round(size * PROMPT_TOKENS), round(size * length * REPLY_TOKENS)
     per_prompt, per_completion = PRICES[model]
+    per_prompt *= 1 - discount
     return Usage(
         prompt=prompt, completion=completion, cost_usd=(prompt * per_prompt + completion * per_completion) / 1e6
     )
@@ -130,11 +131,11 @@ class SimulatedSetup(Setup):
 class Collector:
     """Keeps the finished cases in memory, where a real run would store them."""
 
-    cases: dict[str, list[Case]] = field(default_factory=dict)
+    cases: dict[str, dict[int, Case]] = field(default_factory=dict)
 
     def note(self, setup: Setup, case: Case, progress: float) -> None:
         if case.complete:
-            self.cases.setdefault(case.task, []).append(case)
+            self.cases.setdefault(case.task, {})[case.seed] = case
 
     def fail(self, error: Exception) -> None:
         raise error
@@ -148,28 +149,26 @@ class Collector:
     def skip(self, setup: Setup, tasks: Sequence[str]) -> None:
         """No simulated call fails."""
 
+    def note_votes(self, setup: Setup, votes: list[Vote]) -> None:
+        setup.run = setup.run.model_copy(update={"votes": votes})
+
     async def note_played(self, setup: Setup, task: str) -> None:
         """The simulated protocols keep no state."""
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """An experiment with both usual controls, and the agents who take its turns."""
+    """An experiment with a voting control, and the agents who take its turns."""
 
     settings: dict[str, Any]
     agents: Agents = field(default_factory=Agents)
-    sabotage: Callable[[Setup], None] | None = None
-    """Makes the run unfair on purpose, to show that the checks would notice."""
 
     def setup(self, tasks: int, seed: str) -> Setup:
         """Each seed has tasks of its own."""
         models = {name: {"model": OBJECT + name, "price": price} for name, price in PRICES.items()}
-        usual: dict[str, Any] = {"model": "usual", "models": models, "direct": False, "controls": True}
+        usual: dict[str, Any] = {"model": "usual", "models": models, "direct": False, "control": ["voting"]}
         drawn = [task_of(f"{seed}-{number}") for number in range(tasks)]
-        setup = SimulatedSetup(Experiment(**usual | self.settings), drawn, self.agents)
-        if self.sabotage:
-            self.sabotage(setup)
-        return setup
+        return SimulatedSetup(Experiment(**usual | self.settings), drawn, self.agents)
 
 
 def play(setup: Setup) -> dict[str, list[Case]]:
@@ -179,33 +178,29 @@ def play(setup: Setup) -> dict[str, list[Case]]:
         scheduler = Scheduler(store, Options(), NO_REPLIES, {}, collector)
         with closing(asyncio.new_event_loop()) as loop:
             loop.run_until_complete(scheduler.play([setup]))
-    return {task.id: sorted(collector.cases[task.id], key=lambda case: case.seed) for task in setup.tasks}
+    return {task.id: sorted(collector.cases[task.id].values(), key=lambda case: case.seed) for task in setup.tasks}
 
 
 def final_rows(run: Run, task: Task, cases: Sequence[Case]) -> list[Row]:
     """Returns each arm's last row of the table of scores. The earlier rows take far longer, and are left out."""
-    transcripts = [Transcript(NO_STORE, run, task, case) for case in cases]
+    transcripts = [
+        Transcript(NO_STORE, run, task, case, votes={vote.arm: vote for vote in run.votes}) for case in cases
+    ]
     scorers = [Scorer(transcript, test=0) for transcript in transcripts]
     rows = []
-    for arm in cases[0].arms:
-        records = [case.arms[arm] for case in cases]
+    for arm in transcripts[0].shown_arms:
+        records = [each.arms[arm] for each in transcripts]
         spend = spend_of((call for record in records for call in record.calls), len(cases))
         expected = mean_of(scorer.at_end(arm) for scorer in scorers)
-        if can_regroup(arm, scorers):
-            expected = expected | regrouped_scores(arm, scorers)
         rows.append(Row(arm, task.id, task.content, 1, {}, expected, *spend, counts_of(records)))
     return rows
 
 
-def simulate(setup: Setup) -> list[list[Row]]:
-    """Plays a run, and returns the last rows of each of its tasks."""
-    cases = play(setup)
-    return [final_rows(setup.run, task, cases[task.id]) for task in setup.tasks]
-
-
 def conclusion_of(run: Run, tasks: Sequence[Sequence[Row]]) -> Conclusion:
     table = ScoreTable(row for rows in tasks for row in rows)
-    return conclude(table, run, list(table.rows))
+    rules = [vote.arm for vote in run.votes]
+    table.copy_arm(table.highest(rules, METRIC), VOTING)
+    return conclude(table, run, [arm for arm in table.rows if arm not in rules])
 
 
 def task_of(id: str) -> Task:

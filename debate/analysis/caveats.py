@@ -96,8 +96,8 @@ def uneven_stopping(varies_by_name: Sequence[tuple[str, bool]]) -> list[str]:
         return []
     return [
         f"While {steady} took the same number of turns on every task, {varying} took more on some than on others. "
-        "Spending turns where they are needed can be a gain in itself. A voting control stops early too, so it is the "
-        "fairer test."
+        "Spending turns where they are needed can be a gain in itself. A voting control may stop early too, so it is "
+        "the fairer test."
     ]
 
 

@@ -12,6 +12,7 @@ from arc.metrics import bare_name, checked_metric, metric_named, score_name
 from debate.analysis import caveats
 from debate.analysis.labels import in_prose
 from debate.analysis.score_table import Row, total_spend
+from debate.analysis.voting import against_the_strongest
 from debate.settings.fields import Frozen
 
 
@@ -106,6 +107,14 @@ def compare(rivals: Sequence[tuple[Entrant, Entrant]], metric: str, standard: St
     pairs = [(first.scores(metric), second.scores(metric)) for first, second in rivals]
     differences = paired_together(pairs, replace(standard, reach=metric_named(metric).reach))
     return [described(*pair, difference, metric) for pair, difference in zip(rivals, differences, strict=True)]
+
+
+def compare_with_votes(method: Entrant, votes: Sequence[Entrant], metric: str, standard: Standard) -> Comparison:
+    """Compares a method with the first of the votes, which is the strongest. To be higher, it must beat them all."""
+    metric = score_name(checked_metric(metric))
+    standard = replace(standard, reach=metric_named(metric).reach)
+    difference = against_the_strongest(method.scores(metric), [vote.scores(metric) for vote in votes], standard)
+    return described(method, votes[0], difference, metric)
 
 
 def on_shared_tasks(first: Entrant, second: Entrant) -> tuple[Entrant, Entrant]:

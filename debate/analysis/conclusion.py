@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from arc.difference import Standard
 from debate.analysis import caveats
-from debate.analysis.comparison import Comparison, Entrant, compare
+from debate.analysis.comparison import Comparison, Entrant, compare, compare_with_votes
 from debate.analysis.labels import arm_name, capitalised, in_prose, method_name, points
 from debate.analysis.looks import standard_of
 from debate.analysis.rescoring import AS_STORED, Scoring
 from debate.analysis.score_table import ScoreTable
 from debate.protocols.control import controls_of
-from debate.protocols.controls.placebo import Placebo
-from debate.store.records import DEBATE, SOLO, VOTING
+from debate.store.records import DEBATE, VOTING, Vote
 from debate.store.run import Run
 
-Finding = Literal[
-    "exchange_helped", "beats_voting", "loses_to_voting", "no_difference", "inconclusive", "uninformative"
-]
+Finding = Literal["beats_voting", "loses_to_voting", "no_difference", "inconclusive", "uninformative"]
 BY_OUTCOME: dict[str, Finding] = {
     "higher": "beats_voting",
     "lower": "loses_to_voting",
@@ -53,21 +51,14 @@ def conclude(
         for control in controls_of(run.settings)
         if control.IS_SCORED and control.ARM not in arms
     ]
-    has_exchange = caveats.counts_in(table.final())["read_a_peer"] > 0
-    finding = finding_of(comparisons, has_exchange)
+    finding = finding_of(comparisons)
     said = [*filter(None, [lead.claim, lead.advice]), *(each.claim for each in others)]
-    said = with_finding(said, finding, lead, others, "alone" in run.settings.control, has_exchange)
+    said = [*warning_of(finding, lead), *said]
     return Conclusion(comparisons, finding, found, " ".join([*said, *found]))
 
 
 def doubts_from(control: Comparison, method: str) -> list[str]:
-    """Returns what a further control says against the method: an unbeaten placebo, or one model's better vote."""
-    if control.arm == Placebo.ARM and not is_won(control):
-        fared = "scored lower than" if control.outcome == "lower" else "was not shown to beat"
-        return [
-            f"Since {method} {fared} {control.second.name}, any gain may come from more text and not from what "
-            "the peers said."
-        ]
+    """Returns a caveat if one model's own vote beat the method. Only a run that played its votes has such an arm."""
     if (control.arm or "").startswith(f"{VOTING}:") and control.outcome == "lower":
         return [
             f"One model did better without the others: {in_prose(control.second.name)} scored "
@@ -83,16 +74,25 @@ def against_controls(
     metric, standard = scoring.metric_of(run), standard_of(run, scoring.margin)
     controls = [arm for arm in arms if arm != DEBATE and (compares_verdicts(metric) or not arm.startswith(VOTING))]
     method = Entrant(method_name(run.settings.protocol), table.final())
+    others = [arm for arm in controls if arm != VOTING]
+    tested = {VOTING: against_voting(method, table, run.votes, metric, standard)} if VOTING in controls else {}
+    if others:
+        rivals = [(method, Entrant(arm_name(arm), table.final(arm))) for arm in others]
+        tested |= zip(others, compare(rivals, metric, standard), strict=True)
     comparisons = []
-    for family in ([arm for arm in controls if arm == VOTING], [arm for arm in controls if arm != VOTING]):
-        if not family:
-            continue
-        rivals = [(method, Entrant(arm_name(arm), table.final(arm))) for arm in family]
-        for arm, each in zip(family, compare(rivals, metric, standard), strict=True):
-            each = of_a_run(each, run).remarking(*caveats.sequential_stop(run, each.conclusive))
-            each = each.remarking(*(run.notes_about("voting") if arm.startswith(VOTING) else []))
-            comparisons.append(each.model_copy(update={"primary": arm == VOTING, "arm": arm}))
+    for arm, each in tested.items():
+        each = of_a_run(each, run).remarking(*caveats.sequential_stop(run, each.conclusive))
+        each = each.remarking(*(run.notes_about("voting") if arm.startswith(VOTING) else []))
+        comparisons.append(each.model_copy(update={"primary": arm == VOTING, "arm": arm}))
     return comparisons
+
+
+def against_voting(
+    method: Entrant, table: ScoreTable, votes: Sequence[Vote], metric: str, standard: Standard
+) -> Comparison:
+    """Compares the method with the arm `voting` and with each of the rules, of which that arm is the strongest."""
+    rivals = [Entrant(arm_name(VOTING), table.final(arm)) for arm in (VOTING, *(vote.arm for vote in votes))]
+    return compare_with_votes(method, rivals, metric, standard)
 
 
 def of_a_run(comparison: Comparison, run: Run) -> Comparison:
@@ -106,21 +106,11 @@ def compares_verdicts(metric: str) -> bool:
     return not metric.startswith("agents.")
 
 
-def finding_of(comparisons: Sequence[Comparison], has_exchange: bool = True) -> Finding | None:
+def finding_of(comparisons: Sequence[Comparison]) -> Finding | None:
     """Returns the run's finding. Without a voting control it is None, unless the run is uninformative."""
     if comparisons and not is_informative(comparisons[0]):
         return "uninformative"
-    by_arm = {each.arm: each for each in comparisons}
-    voting, alone = by_arm.get(VOTING), by_arm.get(SOLO)
-    if voting is None:
-        return None
-    if voting.outcome == "higher" and alone and is_won(alone) and has_exchange:
-        return "exchange_helped"
-    return BY_OUTCOME[voting.outcome]
-
-
-def is_won(comparison: Comparison) -> bool:
-    return comparison.outcome == "higher" and is_informative(comparison)
+    return next((BY_OUTCOME[each.outcome] for each in comparisons if each.arm == VOTING), None)
 
 
 def is_informative(comparison: Comparison) -> bool:
@@ -133,26 +123,8 @@ def is_informative(comparison: Comparison) -> bool:
     return comparison.outcome != "uninformative" and (loser.was_tried or not winner.was_tried)
 
 
-def with_finding(
-    said: list[str],
-    finding: Finding | None,
-    lead: Comparison,
-    others: Sequence[Comparison],
-    has_alone: bool,
-    has_exchange: bool,
-) -> list[str]:
-    """Adds what the comparisons show together to the sentences `said`, which give them one by one."""
-    if finding == "exchange_helped":
-        placebo = next((each for each in others if each.arm == Placebo.ARM and not is_won(each)), None)
-        if placebo is None:
-            return ["The exchange helped.", *said]
-        but = "a placebo helped more" if placebo.outcome == "lower" else "it was not shown to help more than a placebo"
-        return [f"The exchange helped, but {but}.", *said]
-    if finding == "beats_voting" and not has_exchange:
-        return [*said, "No agent read another agent's turn, so this run does not show that an exchange helps."]
-    if finding == "beats_voting":
-        remedy = [] if has_alone else ["To test that, add --control alone."]
-        return [*said, "This run does not show that the gain comes from agents reading each other.", *remedy]
+def warning_of(finding: Finding | None, lead: Comparison) -> list[str]:
+    """Returns the sentence that must come before a clear difference which tells nothing, if this is one."""
     if finding == "uninformative" and lead.conclusive:
-        return ["This run says nothing about the method, because one side lost most of its turns.", *said]
-    return said
+        return ["This run says nothing about the method, because one side lost most of its turns."]
+    return []

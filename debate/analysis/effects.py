@@ -6,12 +6,10 @@ from typing import NamedTuple
 from arc.difference import Standard
 from debate.analysis import caveats
 from debate.analysis.comparison import Comparison, Entrant, compare
-from debate.analysis.conclusion import finding_of
+from debate.analysis.conclusion import against_voting, finding_of
 from debate.analysis.labels import method_name, trained_mark
 from debate.analysis.looks import standard_among, standard_of
-from debate.analysis.plain_answer import has_exchange
 from debate.analysis.result import Result
-from debate.store.records import VOTING
 from debate.store.run import Run
 
 
@@ -43,11 +41,11 @@ def one_among(tests: int, result: Result) -> Result:
     if own is None or tests == 1:
         return result
     method = Entrant(method_name(result.settings["protocol"]), result.table.final())
-    voting = Entrant(own.second.name, result.table.final(VOTING))
-    [stricter] = compare([(method, voting)], own.metric, standard_among(tests, result.look, own.margin))
+    standard = standard_among(tests, result.look, own.margin)
+    stricter = against_voting(method, result.table, result.voting_rules, own.metric, standard)
     kept = {name: getattr(own, name) for name in ("primary", "arm", "skipped", "first")}
     comparisons = [stricter.model_copy(update=kept).remarking(*own.caveats), *result.comparisons[1:]]
-    finding = finding_of(comparisons, has_exchange(result))
+    finding = finding_of(comparisons)
     return result.model_copy(update={"comparisons": comparisons, "finding": finding})
 
 

@@ -64,7 +64,7 @@ def run_row(result: Result) -> Row:
 def task_rows(result: Result) -> Iterator[Row]:
     """Returns the last stage of the table of scores. A task without solutions, or the planted peer, has no scores."""
     for row in result.rows:
-        if row.stage == OPENING:
+        if row.stage == OPENING or row.arm not in result.arms:
             continue
         endings = [name.removeprefix("ended: ") for name in row.counts if name.startswith("ended: ")]
         yield {

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from arc.metrics import METRICS
 from debate.analysis.caveats import counts_in
 from debate.analysis.comparison import Comparison
-from debate.analysis.conclusion import is_informative, with_finding
+from debate.analysis.conclusion import is_informative, warning_of
 from debate.analysis.labels import (
     arm_title,
     capitalised,
@@ -28,7 +28,6 @@ OUTCOMES = {
     "uninformative": "could not be tested against",
 }
 FINDINGS = {
-    "exchange_helped": "exchange helped",
     "beats_voting": "beats voting",
     "loses_to_voting": "loses to voting",
     "no_difference": "no difference",
@@ -51,8 +50,7 @@ def answer_of(result: Result) -> list[str]:
     lead, *others = result.comparisons
     others = [each for each in others if not each.is_against_one_model]
     said = [lead.claim, *against_other_controls(result, others)]
-    has_alone = "alone" in result.settings["control"]
-    return [*unfinished, *with_finding(said, result.finding, lead, others, has_alone, has_exchange(result))]
+    return [*unfinished, *warning_of(result.finding, lead), *said]
 
 
 def full_answer_of(result: Result) -> list[str]:
@@ -82,8 +80,9 @@ def against_other_controls(result: Result, comparisons: Sequence[Comparison]) ->
     return [f"It {', and '.join(parts)}."] if parts else []
 
 
-def has_exchange(result: Result) -> bool:
-    return counts_in(result.table.final())["read_a_peer"] > 0
+def only_samples(result: Result) -> bool:
+    counts = counts_in(result.table.final())
+    return counts["samples"] == counts["turns"]
 
 
 def advice_of(result: Result) -> list[str]:
@@ -92,7 +91,7 @@ def advice_of(result: Result) -> list[str]:
         first, _, _ = result.comparisons[0].advice.partition(". ")
         return [f"{first.removesuffix('.')}."] if first else []
     is_imported = result.recorded_score is not None
-    if result.headline and has_exchange(result) and not (result.settings["controls"] or is_imported):
+    if result.headline and not (only_samples(result) or result.settings["controls"] or is_imported):
         return ["To learn whether it beats voting at the same cost, add --controls."]
     return []
 
@@ -128,6 +127,4 @@ def against_voting(results: Sequence[Result]) -> list[str]:
     outcomes: Counter[str] = Counter(lead.outcome if is_informative(lead) else "uninformative" for lead in leads)
     parts = [f"{count(outcomes[name], 'run')} {fared} voting" for name, fared in OUTCOMES.items() if outcomes[name]]
     stricter = f", corrected for {len(leads)} comparisons" if len(leads) > 1 else ""
-    said = [f"In the tests against their own controls{stricter}, {listed(parts)}."] if parts else []
-    helped = sum(result.finding == "exchange_helped" for result in results)
-    return [*said, f"The exchange helped in {count(helped, 'run')}."] if helped else said
+    return [f"In the tests against their own controls{stricter}, {listed(parts)}."] if parts else []

@@ -30,9 +30,10 @@ from debate.analysis.labels import (
 from debate.analysis.looks import Look
 from debate.analysis.origin import Origin
 from debate.analysis.score_table import Row, ScoreTable
+from debate.analysis.voting import VotingRule
 from debate.settings.experiment import Experiment
 from debate.settings.fields import Frozen
-from debate.store.records import DEBATE
+from debate.store.records import DEBATE, VOTING, Vote
 from debate.store.run import Provenance
 from debate.store.spec import Spec
 
@@ -83,6 +84,9 @@ class ArmTotals(Frozen):
     cut_off: int
     tokens: int | None
     cost_usd: float | None
+    model: str | None = None
+    rule: str | None = None
+    """For voting, the model and the rule that scored highest."""
 
 
 class Result(Frozen):
@@ -119,6 +123,8 @@ class Result(Frozen):
     tokens_estimated: bool
     cost_usd: float | None
     arms: dict[str, ArmTotals]
+    voting_rules: list[VotingRule] = []
+    """Every rule of every model. The strongest is the arm `voting`."""
     by_round: list[Standing]
     """The method's scores for the attempts that it really made, where the seed broke the verdict's ties."""
     expected_by_round: list[Standing]
@@ -192,6 +198,12 @@ class Result(Frozen):
         """Returns the names of the settings, and of the other things such as "tasks", in which two runs differ."""
         is_pooled_alike = self.pool == other.pool
         return self.spec.differences(other.spec) | (set() if is_pooled_alike else {"pool"})
+
+    @property
+    def strongest_vote(self) -> dict[str, Vote]:
+        """The rule behind the arm `voting`, under that name. It is empty if the run has none."""
+        strongest = [rule for rule in self.voting_rules if rule.is_strongest]
+        return {VOTING: strongest[0]} if strongest else {}
 
     @property
     def table(self) -> ScoreTable:

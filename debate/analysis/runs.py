@@ -151,7 +151,7 @@ class Runs:
 
     def turns(self, *runs: str, replies: bool = False) -> "DataFrame":
         """Returns a data frame with a row for each turn of each arm. With `replies` it has their texts too."""
-        cases = (case for run in self._runs(runs) for case in all_transcripts(self._store, run, self._scoring))
+        cases = (case for run in self._runs(runs) for case in self.transcripts(run.id))
         rows = (row for case in cases for row in turn_rows(case, replies))
         return frame(rows, ["run", "name", "arm", "task", "round", "seat", "model"])
 
@@ -205,9 +205,10 @@ class Runs:
     def transcripts(self, run: str, task: str | None = None) -> Iterator[Transcript]:
         """Yields a run's debates, or those on one task. They are read one task at a time."""
         scored = self._store.run(run)
+        votes = self[run].strongest_vote if scored.votes else {}
         if task is None:
-            return all_transcripts(self._store, scored, self._scoring)
-        return iter(transcripts(self._store, scored, self._store.task(scored, task), self._scoring))
+            return all_transcripts(self._store, scored, self._scoring, votes)
+        return iter(transcripts(self._store, scored, self._store.task(scored, task), self._scoring, votes))
 
     def effects(self, results: Sequence[Result], against: str | None = None) -> dict[str, Comparison]:
         """Returns each run's paired difference from the run `against`, or else from its own voting control.

@@ -8,12 +8,11 @@ from statistics import fmean
 from arc import Puzzle
 from arc.metrics import bare_name, score_name
 from arc.scores import cells
-from debate.analysis.regrouping import can_regroup, regrouped_scores
 from debate.analysis.scoring import BothWays, Scorer, Scores, mean_of, shared_names
 from debate.analysis.transcript import Transcript, opening_of
 from debate.models.chat import total_cost
 from debate.protocols.control import control_of
-from debate.store.records import DEBATE, ArmRecord, Receipt, Turn, of_the_panel
+from debate.store.records import DEBATE, ArmRecord, Receipt, Turn, holds_samples, of_the_panel
 
 OPENING = 0
 SIZES = {100: "up to 100 cells", 400: "101 to 400 cells"}
@@ -33,7 +32,7 @@ class Row:
     scores: Scores = field(default_factory=dict)
     """The scores of the attempts that were really made, where the seed broke the verdict's ties."""
     expected: Scores = field(default_factory=dict)
-    """The scores with ties at their expected value, and with voting's samples regrouped as regrouping.py says.
+    """The scores with ties at their expected value.
 
     Comparisons use these. Both kinds of score are empty if nothing can be scored.
     """
@@ -68,6 +67,19 @@ class ScoreTable:
     def opening(self) -> list[Row]:
         return [rows[0] for rows in self.scored(DEBATE) if rows[0].stage == OPENING]
 
+    def mean(self, arm: str, metric: str) -> float | None:
+        """Returns an arm's final score, or None if no task has a solution."""
+        scores = [row.expected[metric] for row in self.final(arm)]
+        return fmean(scores) if scores else None
+
+    def highest(self, arms: Sequence[str], metric: str) -> str:
+        """Returns the first of the arms with the highest final score."""
+        return max(arms, key=lambda arm: round(self.mean(arm, metric) or 0.0, 9))
+
+    def copy_arm(self, arm: str, name: str) -> None:
+        self.rows.pop(name, None)
+        self.add(replace(row, arm=name) for rows in self.rows[arm].values() for row in rows)
+
     def stages(self, arm: str) -> list[list[Row]]:
         """Returns the rows of each stage from 1 on. A task that ended early keeps its final row in later stages."""
         tasks = [[row for row in rows if row.stage != OPENING] for rows in self.scored(arm)]
@@ -91,13 +103,11 @@ def rows_of(cases: Sequence[Transcript]) -> Iterator[Row]:
     scorers = [Scorer(case, test) for case in cases if case.solutions for test in range(len(case.tests))]
     content = cases[0].task.content
     for arm in cases[0].arms:
-        if all(arm in case.arms and case.arms[arm].complete for case in cases):
+        if not holds_samples(arm) and all(arm in case.arms and case.arms[arm].complete for case in cases):
             yield from rows_of_arm(arm, content, cases, scorers if control_of(arm).IS_SCORED else [])
 
 
 def rows_of_arm(arm: str, content: str, cases: Sequence[Transcript], scorers: Sequence[Scorer]) -> Iterator[Row]:
-    regrouped = regrouped_scores(arm, scorers) if can_regroup(arm, scorers) else {}
-
     def row(
         stage: int, scored: Sequence[BothWays], calls: Iterable[Receipt], counts: dict[str, int] | None = None
     ) -> Row:
@@ -115,13 +125,11 @@ def rows_of_arm(arm: str, content: str, cases: Sequence[Transcript], scorers: Se
     *earlier, _ = zip(*(control_of(arm).stages(case.arms[arm], rounds) for case in cases), strict=True)
     for stage, turns_by_case in enumerate(earlier if scorers else [], 1):
         turns_of = dict(zip(cases, turns_by_case, strict=True))
-        so_far = row(stage, [each.after(arm, turns_of[each.case]) for each in scorers], receipts_of(turns_by_case))
-        is_whole = regrouped and all(len(turns) == len(case.arms[arm].turns) for case, turns in turns_of.items())
-        yield replace(so_far, expected=so_far.expected | regrouped) if is_whole else so_far
+        yield row(stage, [each.after(arm, turns_of[each.case]) for each in scorers], receipts_of(turns_by_case))
     records, finals = [case.arms[arm] for case in cases], [scorer.final(arm) for scorer in scorers]
     last = row(len(earlier) + 1, finals, (call for each in records for call in each.calls), counts=counts_of(records))
     parts = parts_of(arm, scorers, [expected for _, expected in finals])
-    yield replace(last, expected=last.expected | regrouped if regrouped else last.expected, parts=parts)
+    yield replace(last, parts=parts)
 
 
 def stages_in(record: ArmRecord, method: ArmRecord) -> int:
@@ -161,7 +169,6 @@ def counts_of(records: Sequence[ArmRecord]) -> dict[str, int]:
             counts["by_helpers"] += turn.helper is not None
             counts["lost"] += is_lost
             counts["samples"] += turn.is_sample
-            counts["read_a_peer"] += any(read.seat >= 0 for read in turn.reads)  # a planted turn is no agent's
             if turn.round > first_round:
                 counts["later"] += 1
                 counts["later_lost"] += is_lost

@@ -11,7 +11,7 @@ from statistics import fmean
 from arc import Grid
 from arc.metrics import METRICS
 from debate.analysis.transcript import Transcript, opening_of
-from debate.settings.experiment import standard_verdict
+from debate.settings.experiment import JUDGED, standard_verdict
 from debate.store.records import DEBATE, VOTING, ArmRecord, Turn, of_the_panel
 from debate.verdicts.candidates import Candidate, candidates_of, latest_answers
 from debate.verdicts.ranking import Decision
@@ -59,7 +59,7 @@ class Scorer:
             return {}, {}
         agents = self.of_agents(held)
         # A judge rules only at the end, and a user's verdict has not seen the helpers' answers.
-        if self.case.settings.has_judge or not (ranker.verdict in RULES or of_the_panel(turns)):
+        if ranker.verdict in JUDGED or not (ranker.verdict in RULES or of_the_panel(turns)):
             return agents, agents
         if any_will_do:
             scores = agents | self.over_subsets(arm, len(turns))
@@ -91,10 +91,21 @@ class Scorer:
         """Returns the verdict of so many samples, averaged over which ones they are."""
         case, ranker = self.case, self.case.ranker(arm)
         candidates = candidates_of(case.arms[arm].turns, self.test, case.seed, case.puzzle)
+        # A verdict sees only a sample's grid and results, so subsets that are alike in those are ranked once.
+        kinds = {
+            turn.seat: (number, turn.answer.passed, turn.answer.stated or 0, turn.answer.per_token or 0)
+            for number, each in enumerate(candidates)
+            for turn in each.turns
+            if turn.answer
+        }
+        known: dict[object, Scores] = {}
         rows = []
         for seats in subsets([turn.seat for turn in case.arms[arm].turns], size):
-            backed = (Candidate(each.grid, [turn for turn in each.turns if turn.seat in seats]) for each in candidates)
-            rows.append(self.of_decision(ranker.among([each for each in backed if each.turns])))
+            alike = tuple(sorted(kinds[seat] for seat in seats & kinds.keys()))
+            if alike not in known:
+                backed = (Candidate(each.grid, [one for one in each.turns if one.seat in seats]) for each in candidates)
+                known[alike] = self.of_decision(ranker.among([each for each in backed if each.turns]))
+            rows.append(known[alike])
         return mean_of(rows)
 
     def of_agents(self, turns: Sequence[Turn], who: str = "agents") -> Scores:

@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Self
 
 from arc import Task
+from arc.metrics import bare_name, score_name
 from debate.analysis.calibration import Confidences
 from debate.analysis.dynamics import Dynamics
 from debate.analysis.rescoring import AS_STORED, Scoring
@@ -13,7 +14,7 @@ from debate.analysis.transcript import Transcript, transcripts
 from debate.models.chat import Usage
 from debate.protocols.control import control_of
 from debate.store.addresses import without_its_folder
-from debate.store.records import DEBATE, Case, Turn
+from debate.store.records import DEBATE, VOTING, Case, Turn, holds_samples
 from debate.store.run import Run
 from debate.store.store import Store
 
@@ -31,6 +32,9 @@ class Tally:
     def __init__(self, store: Store, run: Run, scoring: Scoring = AS_STORED) -> None:
         self.store, self.run, self.scoring = store, run, scoring
         self.settings, self.metric = scoring.settings_of(run), scoring.metric_of(run)
+        self.votes = {vote.arm: vote for vote in run.votes}
+        self.strongest: str | None = None
+        """The arm of the vote with the highest score. Once all votes have ended, it is also named `voting`."""
         self.tasks_added = 0
         self.table = ScoreTable()
         self.dynamics = Dynamics(self.settings)
@@ -55,11 +59,31 @@ class Tally:
     def finished(self) -> Self:
         for id in self.run.taken[self.tasks_added :]:
             self.add(self.store.task(self.run, id))
+        if self.votes and all(len(self.table.rows.get(arm, ())) == self.tasks_done > 0 for arm in self.votes):
+            self.name_the_strongest()
         return self
+
+    def name_the_strongest(self) -> None:
+        strongest = self.strongest = self.table.highest(list(self.votes), self.metric_of_votes)
+        self.table.copy_arm(strongest, VOTING)
+        self.turns_by_arm[VOTING], self.calls_by_arm[VOTING] = (
+            self.turns_by_arm[strongest],
+            self.calls_by_arm[strongest],
+        )
+
+    @property
+    def metric_of_votes(self) -> str:
+        return score_name(bare_name(self.metric))
+
+    @property
+    def arms(self) -> list[str]:
+        """The method and its controls, in their usual order. The strongest vote stands for all."""
+        played = [arm for arm in self.turns_by_arm if arm not in self.votes and not holds_samples(arm)]
+        return sorted(played, key=lambda arm: (arm != DEBATE, arm != VOTING))
 
     def add(self, task: Task) -> None:
         """Adds the run's next task."""
-        cases = transcripts(self.store, self.run, task, self.scoring)
+        cases = transcripts(self.store, self.run, task, self.scoring, self.votes)
         self.tasks_added += 1
         for each in cases:
             self.usages |= {call.key: call.usage for call in each.case.calls()}
@@ -116,12 +140,13 @@ class Tally:
 
     @property
     def complete(self) -> bool:
-        return self.method_is_complete and not self.lacks_a_control
+        lacks_a_vote = self.run.lacks_its_votes or (bool(self.votes) and not self.strongest)
+        return self.method_is_complete and not self.lacks_a_control and not lacks_a_vote
 
     @property
     def complete_arms(self) -> list[str]:
         """The arms that have ended on every task."""
-        arms = [arm for arm, tasks in self.table.rows.items() if len(tasks) == self.tasks_done]
+        arms = [arm for arm in self.arms if len(self.table.rows.get(arm, ())) == self.tasks_done]
         return arms if self.method_is_complete else []
 
     @property

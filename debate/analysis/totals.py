@@ -18,8 +18,9 @@ from debate.analysis.result import ArmTotals, Result, Standing
 from debate.analysis.score_table import Row, total_spend
 from debate.analysis.scoring import Scores, shared_names
 from debate.analysis.tally import Tally
+from debate.analysis.voting import VotingRule
 from debate.models.chat import total_cost
-from debate.store.records import DEBATE
+from debate.store.records import DEBATE, VOTING
 from debate.store.run import Run
 
 
@@ -63,7 +64,8 @@ def result_of(tally: Tally) -> Result:
         tokens={kind: sum(getattr(usage, kind) for usage in known) if known == usages else None for kind in kinds},
         tokens_estimated=any(usage.estimated for usage in known),
         cost_usd=total_cost(usages),
-        arms={arm: totals_of(tally, arm) for arm in tally.turns_by_arm},
+        arms={arm: totals_of(tally, arm) for arm in tally.arms},
+        voting_rules=voting_rules(tally),
         by_round=by_round,
         expected_by_round=expected,
         final=expected[-1] if expected else None,
@@ -93,9 +95,25 @@ def described(run: Run, scoring: Scoring) -> dict[str, Any]:
     return {"name": run.name, "settings": spec.settings.as_dict(), "provenance": provenance, "spec": spec}
 
 
+def voting_rules(tally: Tally) -> list[VotingRule]:
+    return [
+        VotingRule(
+            **dict(vote),
+            **totals_of(tally, arm).model_dump(include={"tokens", "cost_usd"}),
+            score=tally.table.mean(arm, tally.metric_of_votes),
+            is_strongest=arm == tally.strongest,
+        )
+        for arm, vote in tally.votes.items()
+        if tally.strongest
+    ]
+
+
 def totals_of(tally: Tally, arm: str) -> ArmTotals:
     turns, usages = tally.turns_by_arm[arm], [tally.usages[key] for key in sorted(tally.calls_by_arm[arm])]
+    vote = tally.votes.get(tally.strongest or "") if arm == VOTING else None
     return ArmTotals(
+        model=vote.model if vote else None,
+        rule=vote.rule if vote else None,
         turns=turns["total"],
         unreadable=turns["unreadable"],
         cut_off=turns["cut_off"],

@@ -1,16 +1,23 @@
 """Gives access to one stored case, with its task, its texts and its verdicts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 
 from arc import Grid, Puzzle, Task
 from arc.views import ORIGINAL
 from debate.analysis.rescoring import AS_STORED, Scoring
 from debate.models.chat import Reply, Request
-from debate.store.records import DEBATE, ArmRecord, Case, Receipt, Turn
+from debate.settings.experiment import standard_verdict
+from debate.store.records import DEBATE, ArmRecord, Case, Receipt, Turn, Vote, holds_samples
 from debate.store.run import Run
 from debate.store.store import Store
 from debate.verdicts.ranking import Ranker
+from debate.verdicts.voting import arm_of, offset_of
+
+Votes = Mapping[str, Vote]
+"""The voting rules to apply to a case's samples, by the name that each one's arm is to have."""
+NO_VOTES: Votes = MappingProxyType({})
 
 
 class Transcript:
@@ -20,16 +27,24 @@ class Transcript:
     takes a `test`, that counts within `tests`. `arms` holds the debate and its controls by name.
     """
 
-    def __init__(self, store: Store, run: Run, task: Task, case: Case, scoring: Scoring = AS_STORED) -> None:
+    def __init__(
+        self, store: Store, run: Run, task: Task, case: Case, scoring: Scoring = AS_STORED, votes: Votes = NO_VOTES
+    ) -> None:
         self.store, self.run, self.case = store, run, case
         self.scoring, self.settings = scoring, scoring.settings_of(run)
         self.task, self.tests, self.seed = task, case.tests, case.seed
-        self.arms = case.arms
+        self.votes = votes
+        self.arms = with_votes(case, votes, standard_verdict(run.settings.direct))
         self.complete = case.complete
 
     @property
     def debate(self) -> ArmRecord:
         return self.arms[DEBATE]
+
+    @property
+    def shown_arms(self) -> list[str]:
+        """The method and its controls, without the samples from which the votes are taken."""
+        return [name for name in self.arms if not holds_samples(name)]
 
     @cached_property
     def puzzle(self) -> Puzzle:
@@ -78,16 +93,29 @@ class Transcript:
         return self.store.reply(call.key) or Reply()
 
 
+def with_votes(case: Case, votes: Votes, verdict: str) -> dict[str, ArmRecord]:
+    """Returns a case's arms, and after the method's those of the votes for which it has the samples."""
+    if not votes:
+        return case.arms
+    samples = {arm.turns[0].model: arm.turns for name, arm in case.arms.items() if holds_samples(name) and arm.complete}
+    held = {name: arm_of(vote, samples, offset_of(case), verdict) for name, vote in votes.items()}
+    return {DEBATE: case.debate} | {name: arm for name, arm in held.items() if arm} | case.arms
+
+
 def opening_of(record: ArmRecord) -> list[Turn]:
     """Returns the turns up to the first round in which anyone was asked for an answer."""
     return record.until(next((turn.round for turn in record.turns if not turn.is_prose), record.last_round))
 
 
-def transcripts(store: Store, run: Run, task: Task, scoring: Scoring = AS_STORED) -> list[Transcript]:
+def transcripts(
+    store: Store, run: Run, task: Task, scoring: Scoring = AS_STORED, votes: Votes = NO_VOTES
+) -> list[Transcript]:
     cases = [scoring.of_case(store, run, task, case) for case in store.cases(run, task.id)]
-    return [Transcript(store, run, task, case, scoring) for case in cases]
+    return [Transcript(store, run, task, case, scoring, votes) for case in cases]
 
 
-def all_transcripts(store: Store, run: Run, scoring: Scoring = AS_STORED) -> Iterator[Transcript]:
+def all_transcripts(
+    store: Store, run: Run, scoring: Scoring = AS_STORED, votes: Votes = NO_VOTES
+) -> Iterator[Transcript]:
     for task in store.tasks(run):
-        yield from transcripts(store, run, task, scoring)
+        yield from transcripts(store, run, task, scoring, votes)

@@ -38,5 +38,5 @@ def unmasked(case: Transcript) -> Transcript:
         rulings = list(map(ruling_of, arm.rulings))
         return ArmRecord(**arm.parts() | {"turns": turns, "planted": planted, "rulings": rulings})
 
-    mapped = case.case.model_copy(update={"arms": {name: arm_of(arm) for name, arm in case.arms.items()}})
-    return Transcript(case.store, case.run, case.task.original, mapped, case.scoring)
+    mapped = case.case.model_copy(update={"arms": {name: arm_of(arm) for name, arm in case.case.arms.items()}})
+    return Transcript(case.store, case.run, case.task.original, mapped, case.scoring, case.votes)

@@ -73,6 +73,8 @@ def print_plans(planned: Sequence[Planned], as_json: bool, several: bool) -> Non
             f"Expect up to {count(waves, 'wave')} of batches, one after another, and each can take a day. "
             "A provider's limits on a batch, --max-cost and retries can add more."
         )
+    if any(plan.is_a_sample(key) for plan in plans for key in plan.forecasts):
+        out("The voting rules that stop early can need up to twice as many samples as are counted here.")
     if any(plan.scale > 1 for plan in plans):
         out("The figures are scaled up from a sample of the tasks.")
     out(

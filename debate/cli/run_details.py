@@ -24,7 +24,7 @@ from debate.analysis.plain_answer import full_answer_of
 from debate.analysis.result import Result
 from debate.cli.console import PIPED_WIDTH, out, table, wrapped
 from debate.cli.ending import probe_of
-from debate.cli.score_tables import INTERVAL, arms_table, difference_text, name_of_arm
+from debate.cli.score_tables import INTERVAL, arms_table, difference_text, name_of_arm, voting_table
 
 Section = list[RenderableType]
 TURN_NOTES = {
@@ -61,6 +61,7 @@ def print_details(result: Result, tasks: Sequence[str]) -> None:
     sections: dict[str, Section] = {
         "Scores": scores(result),
         "The method against each control": against_controls(result),
+        "The voting rules, each at the method's spend": [voting_table(result)] if result.voting_rules else [],
         "By round": by_round(result),
         "Every metric": every_metric(result),
         "By seed": by_seed(result),

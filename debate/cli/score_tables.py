@@ -21,6 +21,7 @@ from debate.analysis.labels import (
 )
 from debate.analysis.plain_answer import FINDINGS
 from debate.analysis.result import ArmTotals, Result
+from debate.analysis.voting import VotingRule
 from debate.cli.console import fits_across, table, wrapped
 from debate.store.records import DEBATE, VOTING
 
@@ -41,11 +42,11 @@ def table_of_columns(words: Sequence[Column], figures: Sequence[Column]) -> Tabl
     return table([column.header for column in columns], rows, figures_from=len(words))
 
 
-def spend_column(spends: Sequence[ArmTotals | Side | None], suffix: str = "") -> Column:
+def spend_column(spends: Sequence[ArmTotals | Side | VotingRule | None], suffix: str = "") -> Column:
     """Gives dollars where there is a price, and tokens for models that have none, such as local ones."""
     has_prices = any(each and each.cost_usd for each in spends)
 
-    def cell(spent: ArmTotals | Side | None) -> str | None:
+    def cell(spent: ArmTotals | Side | VotingRule | None) -> str | None:
         if spent and spent.cost_usd:
             return dollars(spent.cost_usd)
         return f"{spent.tokens:,.0f}{' tokens' if has_prices else ''}" if spent and spent.tokens else None
@@ -79,6 +80,17 @@ def arms_table(result: Result, arms: Sequence[str]) -> Table:
     intervals = Column(INTERVAL, [each and percent_interval(each.interval) for each in headlines])
     figures = [Column(metric_title(result.score_name), scores), intervals, spend_column(totals)]
     return table_of_columns([Column("", names)], [*figures, unreadable_column(totals)])
+
+
+def voting_table(result: Result) -> Table:
+    rules = result.voting_rules
+    names = [f"{rule.rule}{' (strongest)' if rule.is_strongest else ''}" for rule in rules]
+    figures = [
+        Column("most samples", [f"{rule.size:.1f}" for rule in rules]),
+        Column(metric_title(result.score_name), in_percent([rule.score for rule in rules])),
+        spend_column(rules),
+    ]
+    return table_of_columns([Column("model", [rule.model for rule in rules]), Column("rule", names)], figures)
 
 
 def in_percent(scores: Sequence[float | None]) -> list[str | None]:

@@ -42,7 +42,7 @@ def print_transcript(case: Transcript, prompts: bool) -> None:
             print_hearing(timeline, hearing, prompts)
     out("══ Outcome", style="bold")
     print_outcome(timeline)
-    for control in (Timeline(case, arm) for arm in case.arms if arm != timeline.arm):
+    for control in (Timeline(case, arm) for arm in case.shown_arms if arm != timeline.arm):
         print_control(control)
     if case.case.fault and not case.complete:
         out(f"A call failed: {case.case.fault}")

@@ -12,6 +12,7 @@ from arc.outputs import write_text
 from arc.spreadsheets import CSV_ENCODING, csv_lines
 from arc.views import ORIGINAL
 from debate.analysis.frames import outcome_of
+from debate.analysis.summaries import summarise
 from debate.analysis.transcript import Transcript, all_transcripts
 from debate.analysis.unmasking import unmasked
 from debate.exchange.submissions import say_what_is_left_out
@@ -26,7 +27,8 @@ def rows(store: Store, run: Run) -> Iterator[dict[str, Any]]:
     say_what_is_left_out(run, "their turns are not written")
     given = run.settings.as_dict()["parameters"]
     parameters = {name: value if has_one_type([value]) else json.dumps(value) for name, value in given.items()}
-    for stored in all_transcripts(store, run):
+    votes = summarise(store, run).strongest_vote if run.votes else {}
+    for stored in all_transcripts(store, run, votes=votes):
         case, judges_view = unmasked(stored), stored.task.view if isinstance(stored.task, Disguised) else ORIGINAL
         for arm, debate in case.arms.items():
             place = {"run": run.id, "task": case.task.id, "tests": case.tests, "seed": case.seed, "arm": arm}

@@ -1,4 +1,4 @@
-"""Decides whether a panel agrees well enough to stop. A protocol and its voting control stop by the same rule."""
+"""Decides whether a panel agrees well enough to stop."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -24,8 +24,7 @@ def holds(rule: Agreement, turns: Sequence[Turn], agents: int) -> bool:
 
 def programs_agree(turns: Sequence[Turn], needed: int, agents: int) -> bool:
     """Says whether `needed` different agents have programs that pass every training pair and give the same grids."""
-    # Each seat counts once, so an agent cannot back itself. Voting's further samples are assigned to the panel's seats
-    # in turn, so that voting has the same chance to agree as the method.
+    # Each seat counts once, so an agent cannot back itself. Added agents take the panel's seats in turn.
     backers = defaultdict(set)
     for turn in turns:
         if turn.answer and turn.answer.passes_all and (needed == 1 or None not in turn.answer.grids):

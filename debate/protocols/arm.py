@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,8 @@ class Arm:
     stand_in: StandIn | None = None
     """A function that gives what readers are shown in place of each turn. With None they read the turn itself."""
     turn_limit: int | None = None
+    seats: Sequence[str] | None = None
+    """The model of each agent, if these are not the run's."""
     planned_rounds: int = 0
     """The rounds at which the arm is scored if it can stop early. With 0, that is the panel's `rounds`."""
 
@@ -44,7 +46,7 @@ async def play(arm: Arm, runner: TurnRunner) -> ArmRecord:
     InputError that names its line, after the calls in flight have arrived.
     """
     log = PanelLog()
-    panel = Panel(runner, log, arm.turn_limit, arm.stand_in)
+    panel = Panel(runner, log, arm.seats or runner.settings.seats, arm.turn_limit, arm.stand_in)
     waves, place = log.waves, extensions.definition_of(arm.protocol)
     returned = None
     with Watch() as watch:

@@ -12,7 +12,7 @@ from debate.prompts.templating import Templates
 from debate.protocols.arm import Arm
 from debate.settings.catalogue import CONTROLS
 from debate.settings.experiment import Settings
-from debate.store.records import DEBATE, PLANTED, ArmRecord, Turn
+from debate.store.records import DEBATE, PLANTED, VOTING, ArmRecord, Case, Turn, holds_samples
 from debate.store.run import Run
 
 
@@ -23,14 +23,11 @@ class Slot(NamedTuple):
     position: int
 
 
-TryOut = Callable[[Callable[[Slot], list[Arm]], Callable[[Slot, str, ArmRecord], None]], Awaitable[None]]
-"""A function that plays trial arms on each waiting case.
-
-Its first argument gives a case's arms, and its second receives each record.
-"""
+TryOut = Callable[[Mapping[Slot, list[Arm]], Callable[[Slot, ArmRecord], None]], Awaitable[None]]
+"""A function that plays some arms on some cases without storing them, and hands each record to its second argument."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Control:
     """Gives the arms that a method is compared with. A new instance is made each time that a run starts or resumes."""
 
@@ -45,8 +42,6 @@ class Control:
     run: Run
     method: Arm
     templates: Templates
-    outline: ArmRecord | None = None
-    """The turns of the method's protocol when it runs for as long as it can, if those are known."""
 
     def __post_init__(self) -> None:
         """Raises InputError if the control cannot go with the run."""
@@ -59,22 +54,14 @@ class Control:
         """Returns the arms of a finished case, to be played again with a user's functions as they are now."""
         return self.arms(Slot("", 0))
 
-    async def observe(self, slot: Slot, arms: Mapping[str, ArmRecord], runner: TurnRunner) -> bool:
-        """Takes note of a case's arms so far. Returns False if the control made a call for that, and it failed.
-
-        A control that waits observes every case before it is asked for any arms.
-        """
-        return True
+    def observe(self, slot: Slot, case: Case, runner: TurnRunner) -> None:
+        """Takes note of a case on which the method has ended. A control that waits sees all before it gives arms."""
 
     def forget(self, task: str) -> None:
         """Drops what it has observed of a task that is left out of the run."""
 
     async def prepare(self, try_out: TryOut) -> None:
         """Gets ready to give arms. A control that waits may play parts of them here, to learn how long to make them."""
-
-    def completed(self, slot: Slot, arm: str, record: ArmRecord) -> ArmRecord:
-        """Returns the record of one of its arms as it is to be stored."""
-        return record
 
     @classmethod
     def verdict_under(cls, settings: Settings) -> str | None:
@@ -107,4 +94,4 @@ def controls_of(settings: Settings) -> list[type[Control]]:
 def control_of(arm: str) -> type[Control]:
     """Returns the control to which a stored arm belongs. For the method's own arm that is the plain base class."""
     known = {kind.ARM: kind for kind in map(control_named, [*CONTROLS, PLANTED])} if arm != DEBATE else {}
-    return known.get(arm.partition(":")[0], Control)
+    return known.get(VOTING if holds_samples(arm) else arm.partition(":")[0], Control)

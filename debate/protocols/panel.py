@@ -58,13 +58,15 @@ class Panel:
     and `quorum`. The protocol gets copies of the puzzle and of all turns, so it cannot change what is scored.
     """
 
-    def __init__(self, runner: TurnRunner, log: PanelLog, turn_limit: int | None, stand_in: StandIn | None) -> None:
+    def __init__(
+        self, runner: TurnRunner, log: PanelLog, seats: Sequence[str], turn_limit: int | None, stand_in: StandIn | None
+    ) -> None:
         settings = runner.settings
         self.seed, self.rounds, self.direct = runner.seed, settings.rounds, settings.direct
         self.models, self.stop_early, self.quorum = list(settings.model), settings.stop_early, settings.quorum
         self.puzzle = copy_of(runner.puzzle)
         self._runner, self._log, self._turn_limit, self._stand_in = runner, log, turn_limit, stand_in
-        self._seats = [self._agent(seat, model) for seat, model in enumerate(settings.seats)]
+        self._seats = [self._agent(seat, model) for seat, model in enumerate(seats)]
         self._pasts: defaultdict[int, list[tuple[Cue, Turn]]] = defaultdict(list)
         self._planted_seats = 0
         self._times_asked: Counter[object] = Counter()
@@ -145,7 +147,7 @@ class Panel:
     def agree(
         self, turns: Iterable[Turn], *, programs: int | None = None, share: float = 1, lead: int | None = None
     ) -> bool:
-        """Says whether the turns so far agree well enough to stop. If you then stop, voting stops by the same rule.
+        """Says whether the turns so far agree well enough to stop.
 
         Programs agree when those of `programs` agents (by default --quorum) pass every training pair and give the same
         grids. Grids agree when this `share` of the latest --agents turns give one grid, or, if you give a `lead`, when

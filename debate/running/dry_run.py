@@ -14,7 +14,6 @@ from debate.models.configured import ConfiguredModel
 from debate.models.tokens import prompt_tokens, texts_of
 from debate.protocols.arm import EndlessProtocol
 from debate.protocols.control import control_of
-from debate.protocols.matching import waves_of
 from debate.running.dry_run_sample import Sample, sampled
 from debate.running.estimate import Forecast, Plan
 from debate.running.experience import Habits, Pilot, habits_of, places_in
@@ -23,13 +22,15 @@ from debate.running.scheduler import Scheduler
 from debate.running.setup import Setup
 from debate.settings.options import Options
 from debate.store.integrity import calls_of
-from debate.store.records import DEBATE, Case, Receipt
+from debate.store.records import DEBATE, Case, Receipt, Vote, holds_samples
 from debate.store.store import Store
 from sandbox import Limits
 
 ASSUMED_OUTPUT_TOKENS = 300
 # This is the most that a cell's output can take, since printed grids take up to one token for each character.
 MOST_OUTPUT_TOKENS = 8000
+# Voting's samples seldom take more waves than this.
+WAVES_OF_SAMPLES = 5
 
 
 async def plan(
@@ -96,6 +97,9 @@ class DryRun:
     def note(self, setup: Setup, case: Case, progress: float) -> None:
         """Adds a case to its run's plan: its stored calls, the places of the others, and its batches."""
         plan = self.plans[setup.run.id]
+        if not case.waits:
+            plan.reached.update(place for place, _ in places_in(case))
+            plan.cases += 1
         for place, call in places_in(case):
             if call.key in plan.forecasts:
                 plan.places.setdefault(call.key, place)
@@ -115,7 +119,10 @@ class DryRun:
 
         waves: Counter[str] = Counter()
         for name, record in sorted(case.arms.items(), key=lambda pair: control_of(pair[0]).WAITS):
-            turns = sum(max(batched(turn.receipts) for turn in wave) for wave in waves_of(record).values())
+            by_wave: Counter[int] = Counter()
+            for turn in record.turns:
+                by_wave[turn.wave] = max(by_wave[turn.wave], batched(turn.receipts))
+            turns = by_wave.total() * (WAVES_OF_SAMPLES if holds_samples(name) else 1)
             own = turns + max((batched(ruling.calls) for ruling in record.rulings), default=0)
             seen |= {call.key for call in record.calls}
             control = control_of(name)
@@ -140,6 +147,9 @@ class DryRun:
 
     def skip(self, setup: Setup, tasks: Sequence[str]) -> None:
         """Does nothing, because no call fails in a dry run."""
+
+    def note_votes(self, setup: Setup, votes: list[Vote]) -> None:
+        """Does nothing, because a dry run scores no vote."""
 
     async def note_played(self, setup: Setup, task: str) -> None:
         """Does nothing, because a dry run stores no turn to replay."""

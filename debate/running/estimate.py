@@ -8,6 +8,10 @@ from typing import Any, NamedTuple
 from debate.models.chat import Usage
 from debate.running.experience import Pilot, Place, Range, mean_of
 from debate.settings.fields import Frozen
+from debate.store.records import holds_samples
+
+# Invented samples never stop a vote. Real ones let it spend more on the other tasks, so more are needed in all.
+SAMPLES_NEEDED = Range(1, 1.25, 2)
 
 
 class Estimate(Frozen):
@@ -48,6 +52,9 @@ class Plan:
     """The calls that are still to be sent, by their keys."""
     places: dict[str, Place] = field(default_factory=dict)
     """The first place in its case at which each of those is asked for."""
+    reached: Counter[Place] = field(default_factory=Counter)
+    """The number of calls at each place, in all `cases` that were played to their end."""
+    cases: int = 0
     pilot: Pilot | None = None
     waves: Counter[object] = field(default_factory=Counter)
     """Under --batch, the batches that the longest case needs, for each look and each part of the run."""
@@ -59,16 +66,26 @@ class Plan:
 
     @cached_property
     def weights(self) -> dict[str, float]:
-        """How many real calls each counted one stands for: the sample's scale, times the chance that it is needed."""
-        chances = {place: self.pilot.chance_of(place) if self.pilot else 1 for place in set(self.places.values())}
-        return {key: self.scale * (chances[self.places[key]] if key in self.places else 1) for key in self.forecasts}
+        """How many real calls each counted one stands for: the sample's scale, times how often it is needed."""
+        needs = {place: self.need_for(place) for place in set(self.places.values())}
+        return {key: self.scale * (needs[self.places[key]] if key in self.places else 1) for key in self.forecasts}
+
+    def need_for(self, place: Place) -> float:
+        """Returns how many real calls there are likely to be at a place, for each that the dry run made there."""
+        if self.pilot and self.reached[place]:
+            return self.pilot.calls_at(place) * self.cases / self.reached[place]
+        return SAMPLES_NEEDED.likely if holds_samples(place.arm) else 1
+
+    def is_a_sample(self, key: str) -> bool:
+        return key in self.places and holds_samples(self.places[key].arm)
 
     def tokens(self, kind: str) -> int:
         return round(sum(self.weights[key] * getattr(each.likely, kind) for key, each in self.forecasts.items()))
 
     def cost_at_cap(self) -> float | None:
-        costs = [forecast.at_cap.cost_usd for forecast in self.forecasts.values()]
-        return None if None in costs else round(self.scale * sum(filter(None, costs)), 10)
+        costs = {key: forecast.at_cap.cost_usd for key, forecast in self.forecasts.items()}
+        most = ((cost or 0.0) * (SAMPLES_NEEDED.high if self.is_a_sample(key) else 1) for key, cost in costs.items())
+        return None if None in costs.values() else round(self.scale * sum(most), 10)
 
     def cost(self) -> Range | None:
         """Returns the estimated cost, or None if a price is unknown."""
@@ -81,18 +98,21 @@ class Plan:
         return Range(*(round(total * factor, 10) for total, factor in zip(totals, self.spread(), strict=True)))
 
     def spread(self) -> Range:
-        """Returns the factors by which the cost may be off because the pilot's tasks differ in how far they got."""
+        """Returns the factors by which the cost may be off, because it is not known how many calls are needed."""
         costs: defaultdict[Place, float] = defaultdict(float)
         for key, place in self.places.items():
             costs[place] += self.forecasts[key].likely.cost_usd or 0.0
-        tasks = self.pilot.reached if self.pilot else []
-        by_task = [sum(cost * task.get(place, 0.0) for place, cost in costs.items()) for task in tasks]
-        if not any(by_task):
-            return Range(1, 1, 1)
-        low, likely, high = mean_of(by_task)
-        # A few tasks can all miss a dear ending, so the high end also allows for one task that needs every call.
-        high = max(high, mean_of([*by_task, sum(costs.values())]).high)
-        return Range(low / likely, 1, high / likely)
+        total = sum(costs.values())
+        if self.pilot:
+            each = {place: cost / max(1, self.reached[place]) for place, cost in costs.items()}
+            by_task = [sum(cost * task.get(place, 0) for place, cost in each.items()) for task in self.pilot.reached]
+            low, likely, high = mean_of(by_task)
+            # A few tasks can all miss a dear ending, so the high end also allows for one task that needs every call.
+            high = max(high, mean_of([*by_task, total / max(1, self.cases)]).high)
+        else:
+            samples = sum(cost for place, cost in costs.items() if holds_samples(place.arm))
+            low, likely, high = (total + samples * (need - 1) for need in SAMPLES_NEEDED)
+        return Range(low / likely, 1, high / likely) if likely else Range(1, 1, 1)
 
     @property
     def basis(self) -> list[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from debate.models.chat import Usage
 from debate.models.configured import ConfiguredModel
 from debate.models.tokens import prompt_tokens
-from debate.store.records import Case, Receipt
+from debate.store.records import Case, Receipt, holds_samples
 from debate.store.run import Run
 from debate.store.spec import TASKS
 from debate.store.store import Store
@@ -139,11 +139,16 @@ class Place(NamedTuple):
 
 
 def places_in(case: Case) -> Iterator[tuple[Place, Receipt]]:
+    """Yields each call with its first place. A model's samples share one place, since only their number matters."""
+    seen = set()
     for name, arm in case.arms.items():
         asked = [(turn.round, turn.seat, turn.receipts) for turn in arm.turns]
         asked += [(0, seat, ruling.calls) for seat, ruling in enumerate(arm.rulings)]
         for round, seat, calls in asked:
-            yield from ((Place(name, round, seat, number), call) for number, call in enumerate(calls))
+            for number, call in enumerate(calls):
+                if call.key not in seen:
+                    seen.add(call.key)
+                    yield Place(name, round, 0 if holds_samples(name) else seat, number), call
 
 
 @dataclass(frozen=True)
@@ -151,7 +156,7 @@ class Pilot:
     """Says which calls the same experiment needed on other tasks, where it may have stopped early or run no code."""
 
     reached: list[dict[Place, float]]
-    """For each task, the share of its cases that made the call at each place."""
+    """For each task, how many calls its mean case made at each place."""
 
     @classmethod
     def of(cls, run: Run, store: Store) -> "Pilot | None":
@@ -166,7 +171,7 @@ class Pilot:
         reached = [{place: count / cases[task] for place, count in places[task].items()} for task in cases]
         return cls(reached) if len(reached) >= FEWEST_TASKS else None
 
-    def chance_of(self, place: Place) -> float:
+    def calls_at(self, place: Place) -> float:
         return fmean(task.get(place, 0.0) for task in self.reached)
 
 

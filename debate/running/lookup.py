@@ -18,7 +18,7 @@ from sandbox import Limits
 
 log = logging.getLogger("debate")
 # A run keeps these fields when a command continues it. The others come from the latest command.
-LASTING = ("id", "created", "pool", "notes", "settled_after", "matched_prices", "helper_identities", "sandbox_layers")
+LASTING = ("id", "created", "pool", "notes", "settled_after", "votes", "helper_identities", "sandbox_layers")
 
 
 class Lookup:
@@ -96,7 +96,7 @@ class Lookup:
     def start_a_run(self, setup: Setup, candidates: Sequence[Run]) -> None:
         spec = setup.asked.spec
         taken = {*self.players, *(run.id for run in self.stored)}
-        new = {"id": self.store.new_id(spec, taken), "matched_prices": {}}
+        new = {"id": self.store.new_id(spec, taken)}
         setup.take_up(setup.asked.with_spec(rendered=[]).model_copy(update=new))
         stale = [run.id for run in candidates if run.spec.as_given == spec.as_given and run.id not in self.players]
         if stale:

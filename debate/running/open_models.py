@@ -1,11 +1,9 @@
 """Opens the models that one run uses, and gives their settings and prices."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from typing import Any
 
 from arc import InputError
-from debate.models.chat import Usage
 from debate.models.configured import ConfiguredModel
 from debate.models.roster import Roster, merged_settings
 from debate.prompts.templating import Templates
@@ -54,12 +52,6 @@ class OpenModels(dict[str, ConfiguredModel]):
             )
         models = {name: values for name, values in unlike.items() if values}
         return {"direct": False} | alike | styles_alike | {"models": models}
-
-
-def unit_price(model: ConfiguredModel, when: datetime | None = None) -> tuple[float, float] | None:
-    """Returns the dollars for one token in and for one token out."""
-    per_prompt, per_completion = model.cost(Usage(prompt=1), when), model.cost(Usage(completion=1), when)
-    return None if per_prompt is None or per_completion is None else (per_prompt, per_completion)
 
 
 def check_priced(model: ConfiguredModel) -> None:

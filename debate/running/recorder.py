@@ -17,7 +17,7 @@ from debate.calls.caller import Caller
 from debate.models.chat import Misconfigured, Stop
 from debate.running.replay import not_repeatable, reproduces
 from debate.running.setup import Setup
-from debate.store.records import Case
+from debate.store.records import Case, Vote
 from debate.store.run import Run
 from debate.store.store import Store
 from sandbox import Limits
@@ -62,7 +62,7 @@ class Recorder:
         self.watcher.advance(progress)
         self.finished[setup.run.id, case.task] += case.complete
         self.show_if_first(setup, case)
-        if not setup.settings.sequential:  # a sequential run's number of tasks is known only at the end
+        if not setup.settings.has_voting:  # its sizes, and a sequential run's tasks, are known only at the end
             self.score_finished_tasks(setup)
 
     def show_if_first(self, setup: Setup, case: Case) -> None:
@@ -92,6 +92,10 @@ class Recorder:
             return own_result(self.store, run)
         begun.run = run  # as it is stored, with its date and its sandbox
         return result_of(begun.finished())
+
+    def note_votes(self, setup: Setup, votes: list[Vote]) -> None:
+        setup.run = setup.run.model_copy(update={"votes": votes})
+        self.store.amend(setup.run, "votes", [vote.model_dump() for vote in votes])
 
     async def note_played(self, setup: Setup, task: str) -> None:
         """Checks the first tasks whenever the number of played cases has doubled, so that a bad run ends early."""

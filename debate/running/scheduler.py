@@ -16,10 +16,11 @@ from debate.calls.call import Payer, Replies
 from debate.calls.pacing import Slots
 from debate.protocols.arm import Arm, play
 from debate.protocols.control import Control, Slot, control_of
+from debate.protocols.controls.voting import Voting
 from debate.running.resuming import kept_case
 from debate.running.setup import CaseKey, Setup
 from debate.settings.options import Options
-from debate.store.records import DEBATE, ArmRecord, Case
+from debate.store.records import DEBATE, ArmRecord, Case, Vote
 from debate.store.store import Store
 from debate.store.stored_keys import StoredKeys
 from debate.verdicts.rulings import with_rulings
@@ -42,6 +43,9 @@ class CaseSink(Protocol):
 
     def skip(self, setup: Setup, tasks: Sequence[str]) -> None:
         """Leaves these tasks out of the run."""
+
+    def note_votes(self, setup: Setup, votes: list[Vote]) -> None:
+        """Takes the sizes of the run's voting rules, or an empty list while they are being found."""
 
     async def note_played(self, setup: Setup, task: str) -> None:
         """Learns that the method has just been played on a case of this task, and was not taken from the store."""
@@ -122,8 +126,13 @@ class ExperimentPlayer:
         self.unfinished: set[Slot] = set()
         self.unobserved: set[Slot] = set()
         """The cases that the later controls have not yet seen, because the method has not ended on them."""
-        self.waiting: dict[Slot, bytes] = {}
-        """The cases that still lack their later controls. They are compressed, because there may be thousands."""
+        self.held: dict[Slot, bytes] = {}
+        """The cases for the later controls. They are compressed, because there may be thousands."""
+        self.lacking: dict[Slot, list[Control]] = {}
+        """The later controls that each case still waits for."""
+        # A vote has one size for all tasks, so it is sized again at each look, and whenever a case is played anew.
+        is_looking = setup.settings.sequential and setup.run.settled_after is None
+        self.must_size = setup.run.lacks_its_votes or (is_looking and bool(setup.run.votes))
         self.failing = set(setup.run.skipped)
         self.failed_before: set[str] = set()
 
@@ -134,21 +143,37 @@ class ExperimentPlayer:
     async def play(self) -> None:
         taken, positions = 0, itertools.count()
         for look in looks_of(self.setup.run):
-            keys = self.setup.keys(self.setup.tasks[taken : look.tasks])
-            self.keys = {Slot(key.task.id, next(positions)): key for key in keys}
-            slots = [slot for slot in self.keys if slot.task not in self.setup.run.skipped]
+            keys = {
+                Slot(key.task.id, next(positions)): key for key in self.setup.keys(self.setup.tasks[taken : look.tasks])
+            }
+            slots = [slot for slot in keys if slot.task not in self.setup.run.skipped]
+            self.keys |= keys
             taken, self.unfinished, self.unobserved = look.tasks, set(slots), set(slots)
             await self.run_jobs(self.play_method, slots)
             self.skip_failing()
             if self.unobserved:  # a later control needs every debate, or a rerun would give it other arms
                 return
-            passes = [self.later_controls] if self.scheduler.in_step else [[each] for each in self.later_controls]
-            for controls in passes:
-                if ready := [control for control in controls if await self.prepare(control)]:
-                    await self.run_jobs(partial(self.play_later, ready), self.waiting)
-                    self.skip_failing()
+            await self.play_later_controls()
             if self.unfinished or (self.setup.settings.sequential and self.sink.is_settled(self.setup, taken)):
                 return
+
+    async def play_later_controls(self) -> None:
+        voting = next((control for control in self.later_controls if isinstance(control, Voting)), None)
+        self.must_size |= any(voting in controls for controls in self.lacking.values())
+        if voting and self.must_size:
+            if self.setup.run.votes:
+                self.sink.note_votes(self.setup, [])
+            self.unfinished |= self.held.keys()
+            for slot in self.held:
+                self.lacking[slot] = list(dict.fromkeys([voting, *self.lacking.get(slot, [])]))
+        passes = [self.later_controls] if self.scheduler.in_step else [[each] for each in self.later_controls]
+        for controls in passes:
+            ready = [control for control in controls if await self.prepare(control)]
+            if voting and voting in ready:
+                self.sink.note_votes(self.setup, voting.votes)
+            slots = [slot for slot, lacking in self.lacking.items() if any(each in lacking for each in ready)]
+            await self.run_jobs(partial(self.play_later, ready), slots)
+            self.skip_failing()
 
     async def play_method(self, slot: Slot) -> None:
         """Plays the method and the controls that do not wait on one case, unless the stored case can be kept."""
@@ -165,18 +190,19 @@ class ExperimentPlayer:
                 if not control.WAITS:
                     arms |= await self.play_control(control, slot, runner)
             case = Case(task=slot.task, tests=key.tests, seed=key.seed, arms=arms, waits=bool(self.later_controls))
-        is_observed = case.debate.complete
-        for control in self.later_controls:
-            is_observed = is_observed and await control.observe(slot, case.arms, runner)
-        if is_observed:
+        if case.debate.complete:
+            for control in self.later_controls:
+                control.observe(slot, case, runner)
             self.unobserved.discard(slot)
+        if case.waits:
+            self.lacking[slot] = list(self.later_controls)
         self.note(slot, case, runner, progress=1 / (1 + len(self.later_controls)) if case.waits else 1)
         if is_new:
             await self.sink.note_played(self.setup, slot.task)
 
     async def prepare(self, control: Control) -> bool:
         """Prepares a control that waits, and tries again if failing tasks were skipped. Returns whether it is ready."""
-        while self.waiting and not self.sink.is_stopped(self.setup):
+        while any(control in each for each in self.lacking.values()) and not self.sink.is_stopped(self.setup):
             with suppress(Unprepared):
                 await control.prepare(self.try_out)
                 return True
@@ -184,17 +210,17 @@ class ExperimentPlayer:
                 break
         return False
 
-    async def try_out(self, arms_of: Callable[[Slot], list[Arm]], take: Callable[[Slot, str, ArmRecord], None]) -> None:
-        """Plays trial arms on each waiting case for a control. Raises Unprepared if any of them did not finish."""
-        left = set(self.waiting)
+    async def try_out(self, arms: Mapping[Slot, list[Arm]], take: Callable[[Slot, ArmRecord], None]) -> None:
+        """Plays arms for a control without storing them. Raises Unprepared if any of them did not finish."""
+        left = set(arms)
 
         async def play_in_part(slot: Slot) -> None:
-            runner, arms = self.runner(slot), arms_of(slot)
-            records = await asyncio.gather(*(play(arm, runner) for arm in arms))
-            for arm, record in zip(arms, records, strict=True):
-                take(slot, arm.name, record)
+            runner = self.runner(slot)
+            records = await asyncio.gather(*(play(arm, runner) for arm in arms[slot]))
             if all(record.complete for record in records):
                 left.discard(slot)
+                for record in records:
+                    take(slot, record)
             else:
                 self.note(slot, self.unpacked(slot), runner, progress=0)
 
@@ -202,22 +228,23 @@ class ExperimentPlayer:
         if left:
             raise Unprepared
 
-    async def play_later(self, controls: Sequence[Control], slot: Slot) -> None:
-        """Plays controls that wait on one case, and adds their arms to the case."""
+    async def play_later(self, ready: Sequence[Control], slot: Slot) -> None:
+        """Plays the controls that a case waits for and that are ready, and puts their arms into the case."""
         case, runner = self.unpacked(slot), self.runner(slot)
-        arms = dict(case.arms)
+        controls = [control for control in ready if control in self.lacking[slot]]
+        arms = {name: arm for name, arm in case.arms.items() if control_of(name) not in map(type, controls)}
         for played in await asyncio.gather(*(self.play_control(control, slot, runner) for control in controls)):
             arms |= played
         order = [Control, *map(type, self.controls)]
         arms = dict(sorted(arms.items(), key=lambda pair: order.index(control_of(pair[0]))))
-        waits = any(each.ARM not in arms for each in self.later_controls)
-        case = case.model_copy(update={"arms": arms, "waits": waits})
-        self.note(slot, case, runner, progress=len(controls) / (1 + len(self.later_controls)))
+        self.lacking[slot] = [control for control in self.lacking[slot] if control not in controls]
+        progress = case.waits * len(controls) / (1 + len(self.later_controls))
+        self.note(slot, case.model_copy(update={"arms": arms, "waits": bool(self.lacking[slot])}), runner, progress)
 
     async def play_control(self, control: Control, slot: Slot, runner: TurnRunner) -> dict[str, ArmRecord]:
         arms = control.arms(slot)
         records = await asyncio.gather(*(self.play_with_rulings(arm, runner) for arm in arms))
-        return {arm.name: control.completed(slot, arm.name, each) for arm, each in zip(arms, records, strict=True)}
+        return {arm.name: each for arm, each in zip(arms, records, strict=True)}
 
     async def play_with_rulings(self, arm: Arm, runner: TurnRunner) -> ArmRecord:
         """Plays an arm, and gets the rulings that its verdict needs."""
@@ -232,10 +259,9 @@ class ExperimentPlayer:
             case = case.model_copy(update={"fault": runner.faults[-1]})
             self.failing.add(slot.task)
         self.sink.note(self.setup, case, progress)
-        self.waiting.pop(slot, None)
-        if case.waits:
-            self.waiting[slot] = zlib.compress(case.model_dump_json(exclude_defaults=True).encode(), 1)
-        if case.complete:
+        if self.later_controls:
+            self.held[slot] = zlib.compress(case.model_dump_json(exclude_defaults=True).encode(), 1)
+        if case.complete and not self.lacking.get(slot):
             self.unfinished.discard(slot)
 
     def skip_failing(self) -> bool:
@@ -248,7 +274,8 @@ class ExperimentPlayer:
         for slot in [slot for slot in self.keys if slot.task in failing]:
             self.unfinished.discard(slot)
             self.unobserved.discard(slot)
-            self.waiting.pop(slot, None)
+            self.held.pop(slot, None)
+            self.lacking.pop(slot, None)
         for control, task in itertools.product(self.later_controls, failing):
             control.forget(task)
         return True
@@ -260,4 +287,4 @@ class ExperimentPlayer:
         return setup.runner(self.keys[slot], scheduler.store, scheduler.replies, payer, programs)
 
     def unpacked(self, slot: Slot) -> Case:
-        return Case.model_validate_json(zlib.decompress(self.waiting[slot]))
+        return Case.model_validate_json(zlib.decompress(self.held[slot]))

@@ -50,7 +50,7 @@ from sandbox import Limits
 log = logging.getLogger("debate")
 MOST_TASKS_NAMED = 10
 # Playing a run can change these fields, because it may open a helper's model.
-OF_THE_MODELS = {"helper_identities", "matched_prices", "prices", "access", "trained_on"}
+OF_THE_MODELS = {"helper_identities", "prices", "access", "trained_on"}
 
 
 @dataclass

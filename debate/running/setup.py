@@ -20,7 +20,7 @@ from debate.protocols.arm import Arm
 from debate.protocols.control import Control, controls_of
 from debate.protocols.method import Method
 from debate.running.access import access_of, source_name
-from debate.running.open_models import OpenModels, unit_price
+from debate.running.open_models import OpenModels
 from debate.settings import extensions
 from debate.settings.experiment import JUDGED, Experiment, Settings
 from debate.store.fingerprint import fingerprint
@@ -121,7 +121,7 @@ class Setup:
         by_id = {task.id: task for task in self.tasks}
         self.run, self.settings = run, run.settings
         self.prompts = Prompts(run.settings, self.templates, self.helper_styles)
-        self.tasks = [by_id[id] for id in run.tasks]  # voting is matched in this order
+        self.tasks = [by_id[id] for id in run.tasks]
         self.note_what_was_used()
 
     def under(self, settings: Settings) -> "Setup":
@@ -146,12 +146,9 @@ class Setup:
         return model
 
     def note_what_was_used(self) -> None:
-        """Brings the run up to date with the models and templates so far. A price that it is matched by is kept."""
+        """Brings the run up to date with the models and templates so far."""
         run, models = self.run, self.models
         helpers = {name: model.identity for name, model in models.items() if name not in self.core_models}
-        if run.settings.has_voting:  # The controls hold this very dict.
-            for name, model in models.items():
-                run.matched_prices.setdefault(name, unit_price(model))
         used = {
             "helper_identities": run.helper_identities | helpers,
             "prices": models.given_prices(),
@@ -190,7 +187,7 @@ class Setup:
         )
 
     def controls(self) -> list[Control]:
-        return [kind(self.run, self.arm, self.templates, self.outline) for kind in controls_of(self.settings)]
+        return [kind(self.run, self.arm, self.templates) for kind in controls_of(self.settings)]
 
     def runner(
         self, key: CaseKey, store: Store, replies: Replies, payer: Payer, programs: Programs | None

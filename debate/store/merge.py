@@ -21,7 +21,7 @@ from debate.store.second_replies import second_key
 from debate.store.statements import additions_of, to_append
 from debate.store.store import ID_LENGTH, Store
 
-LEARNED = {"settled_after", "refusal", "helper_identities"}
+LEARNED = {"settled_after", "refusal", "helper_identities", "votes"}
 
 
 class Merge:

@@ -23,7 +23,7 @@ MAY_LEAVE = {
     "run": """
         id name spec helper_identities source split first_compared version created sandbox_layers prices
         source_texts trained_on cases metric metric_of_mean pool margin settled_after skipped tasks_available
-        sizes matched_prices notes refusal
+        sizes votes notes refusal
     """.split(),
     "spec": """
         settings tasks identities default_parameters as_if own_templates rendered prices stopping retired

@@ -12,7 +12,10 @@ from debate.models.chat import Ending, Usage
 from debate.settings.fields import Frozen
 
 DEBATE, VOTING, SOLO, PLANTED = "debate", "voting", "solo", "planted"
+SAMPLES = "samples"
+"""An arm named samples:MODEL holds that model's samples, from which the voting rules are scored."""
 JUDGE_SEAT = -1
+Rule = Literal["fixed", "quick", "careful"]
 ReadBy = Literal["rules", "grammar", "parser", "step"]
 Pool = Literal["all", "last"]
 Sight = Literal["puzzle", "test", "nothing"]
@@ -232,6 +235,33 @@ class Agreement(Frozen):
     """The votes by which one grid must lead all others. If this and `share` are None, only programs can agree."""
 
 
+class Vote(Frozen):
+    """A voting rule at one size, for one model or for the mix of a panel. verdicts/voting.py applies it."""
+
+    rule: Rule
+    models: list[str]
+    """The models that give the samples in turn."""
+    size: float = 0
+    """The most samples that a case gets. A fraction gives that share of the cases one more."""
+    fallback: str | None = None
+    """The model that answers a case which gets no sample, because the size is below 1."""
+
+    @property
+    def model(self) -> str:
+        return " + ".join(dict.fromkeys(self.models))
+
+    @property
+    def arm(self) -> str:
+        return f"{VOTING}:{self.rule}:{self.model}"
+
+    def model_of(self, number: int) -> str:
+        return self.models[number % len(self.models)]
+
+
+def holds_samples(arm: str) -> bool:
+    return arm.partition(":")[0] == SAMPLES
+
+
 class ArmRecord(Frozen):
     """Holds the turns of one arm on one puzzle. Not every agent need have a turn in every round."""
 
@@ -251,7 +281,7 @@ class ArmRecord(Frozen):
     """The verdict that decides this arm, if that is not the run's."""
     rulings: list[Ruling] = []
     waves: list[int] = []
-    """For voting that could stop early, the number of samples that it had drawn by the spend of each round."""
+    """For voting that could stop early, the number of samples at each point of its curve."""
 
     @cached_property
     def by_id(self) -> dict[TurnId, Turn]:

@@ -13,7 +13,7 @@ from debate.models.local.provenance import TrainedOn
 from debate.settings.experiment import Settings
 from debate.settings.fields import Frozen
 from debate.settings.groups import DEFAULT_MARGIN
-from debate.store.records import Case, Pool
+from debate.store.records import Case, Pool, Vote
 from debate.store.spec import Spec
 
 
@@ -81,8 +81,8 @@ class Run(Circumstances):
     """The tasks that --skip-failed left out."""
     tasks_available: int | None = None
     """The size of the set from which the run's tasks were drawn, if that is known."""
-    matched_prices: dict[str, tuple[float, float] | None] = {}
-    """Each model's dollars for one input and one output token, by which voting's spend is matched to the debate's."""
+    votes: list[Vote] = []
+    """The voting rules, once each has been given the size at which it spends what the method did."""
     notes: list[StoredNote] = []
     refusal: str = ""
     """Why the run has no score, if its functions turned out not to repeat their turns."""
@@ -115,6 +115,11 @@ class Run(Circumstances):
     def taken(self) -> list[str]:
         """Returns the tasks that count in the run's result: none that was skipped or came after a sequential stop."""
         return [task for task in list(self.tasks)[: self.settled_after] if task not in self.skipped]
+
+    @property
+    def lacks_its_votes(self) -> bool:
+        """Whether the voting rules have yet to be sized. A run whose voting is retired has played arms instead."""
+        return self.settings.has_voting and not self.votes and "voting_rule" not in self.spec.retired
 
     def notes_about(self, subject: str) -> list[str]:
         return [note.text for note in self.notes if note.about == subject]

@@ -26,7 +26,7 @@ SIZES_OF_PROTOCOLS = {
 }
 KEPT = """
     id name helper_identities source split first_compared version created sandbox_layers prices access
-    source_texts trained_on cases pool margin settled_after skipped tasks_available matched_prices
+    source_texts trained_on cases pool margin settled_after skipped tasks_available
 """.split()
 # They now name the target of their conflict, which SQLite 3.34 needs.
 TRIGGERS = {
@@ -80,10 +80,9 @@ def spec_of(old: Json, prices: Json) -> Json:
     spec = {"settings": settings, "tasks": old["tasks"], "identities": old["identities"], "retired": []}
     if matching:
         spec["prices"] = {model: price[:2] for model, price in prices.items()}
+        spec["retired"].append("voting_rule")
     if settings.get("sequential"):
         spec["stopping"] = [old["compared"], old["margin"]]
-    if matching == "per-task" or (matching and old["first_format"] < 3):
-        spec["retired"].append("voting_rule")
     # In format 1 the last pool was the only one, so the same command still means that run.
     if old.get("pool") == "last" and old["first_format"] > 1:
         spec["retired"].append("pool")

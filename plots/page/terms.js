@@ -15,7 +15,7 @@ const TERMS = {
   "Methods and controls": {
     "method": "The protocol that a run tries, such as debate, as opposed to its controls.",
     "arm": "The method of a run, or one of its controls.",
-    "voting, same cost": "A control that spends as much as the method on independent samples. It asks whether the method is worth its cost.",
+    "voting, same cost": "The strongest way to count independent samples for what the method spent. It asks whether the method is worth its cost.",
     "each agent alone": "A control that runs the same protocol while no agent reads another. It asks whether reading each other matters.",
     "reading a placebo": "A control in which agents read turns from other tasks. It asks whether what peers say matters, or only a second look.",
     "planted peer": "A probe that shows each agent a wrong answer, to count how often agents adopt it.",

@@ -603,8 +603,7 @@ def test_each_finding_has_its_own_words_and_the_whole_sentence(lab, opened):
         return right(asked) if given(asked)[0][0] % 2 else echo(asked)
 
     scripts = {
-        "The exchange helped": after_reading,
-        "It beats voting": lambda asked: right(asked) if asked.round > 1 else echo(asked),
+        "It beats voting": after_reading,
         "It loses to voting": lambda asked: "<answer>[[1]]</answer>" if asked.round > 1 else right(asked),
         "This run cannot tell": echo,
         "Inconclusive": half_right,

@@ -19,7 +19,7 @@ from debate.agents.peer_view import with_stored_text
 from debate.agents.turn import TurnRunner
 from debate.protocols.arm import Arm
 from debate.protocols.control import Control, Slot, TryOut
-from debate.store.records import DEBATE, Answer, ArmRecord, Turn, TurnId
+from debate.store.records import Answer, ArmRecord, Case, Turn, TurnId
 
 # A replacement is drawn by the seed from this many turns that are nearest in length.
 NEAREST = 5
@@ -33,6 +33,10 @@ class Donor(NamedTuple):
     id: TurnId
     packed: bytes
 
+    @property
+    def turn(self) -> Turn:
+        return pickle.loads(zlib.decompress(self.packed))  # type: ignore[no-any-return]
+
 
 class Placebo(Control):
     ARM = "placebo"
@@ -42,15 +46,18 @@ class Placebo(Control):
     def __post_init__(self) -> None:
         if len(self.run.tasks) < 2:
             raise InputError("--control placebo takes its texts from the run's other tasks, so it needs at least two")
-        self.donors: dict[bool, list[Donor]] = {False: [], True: []}
-        """The method's turns: those in prose under True, and those with an answer under False."""
+        self.donors: dict[str, list[Donor]] = {"prose": [], "reply": [], "answer": []}
+        """The method's turns, by the part that a reader can be shown, and measured by that part."""
+        self.read_as_answers: set[TurnId] = set()
+        """The places of the turns that some reader is shown without their reasoning."""
 
-    async def observe(self, slot: Slot, arms: Mapping[str, ArmRecord], runner: TurnRunner) -> bool:
-        for turn in arms[DEBATE].turns:
+    def observe(self, slot: Slot, case: Case, runner: TurnRunner) -> None:
+        for turn in case.debate.turns:
             spoken = turn if turn.text else with_stored_text(turn, runner.store, runner.prompts)
             packed = zlib.compress(pickle.dumps(spoken), 1)  # there may be tens of thousands
-            self.donors[turn.is_prose].append(Donor(length_of(spoken, runner), slot, turn.id, packed))
-        return True
+            for part in ("prose",) if turn.is_prose else ("reply", "answer"):
+                self.donors[part].append(Donor(length_of(spoken, part, runner), slot, turn.id, packed))
+            self.read_as_answers.update(turn.reads if turn.show == "answers" else ())
 
     def forget(self, task: str) -> None:
         self.donors = {kind: [each for each in held if each.slot.task != task] for kind, held in self.donors.items()}
@@ -74,13 +81,13 @@ class Placebo(Control):
 
         A borrowed program is run on this puzzle, so that any feedback is about this puzzle.
         """
-        length = length_of(turn, runner)
-        nearest = nearest_to(length, self.donors[turn.is_prose], task)
-        nearest = nearest or nearest_to(length, self.donors[not turn.is_prose], task)
-        if not nearest:  # the first look of a small sequential run can have one task
+        donor = self.donor_for(turn, "prose" if turn.is_prose else "reply", task, runner)
+        donor = donor or self.donor_for(turn, "reply" if turn.is_prose else "prose", task, runner)
+        if not donor:  # the first look of a small sequential run can have one task
             return None
-        donor = nearest[int(digest(runner.seed, runner.puzzle.hash, turn.id), 16) % len(nearest)]
-        theirs: Turn = pickle.loads(zlib.decompress(donor.packed))
+        theirs, answer = donor.turn, donor.turn.answer
+        if turn.id in self.read_as_answers and not turn.is_prose:
+            answer = (self.donor_for(turn, "answer", task, runner) or donor).turn.answer
         borrowed = Turn(
             round=turn.round,
             seat=seat,
@@ -89,7 +96,7 @@ class Placebo(Control):
             view=ORIGINAL,
             calls=theirs.calls[:1],
             read_by=theirs.read_by,
-            answer=await on_this_puzzle(theirs.answer, runner),
+            answer=await on_this_puzzle(answer, runner),
             borrowed_from=donor.slot.task,
         )
         # The text is made from the stored reply, so that a replay gets the same. Only a dry run's are not stored.
@@ -98,10 +105,14 @@ class Placebo(Control):
             return with_stored_text(borrowed, runner.store, runner.prompts)
         return borrowed.model_copy(update={"text": theirs.text})
 
+    def donor_for(self, turn: Turn, part: str, task: str, runner: TurnRunner) -> Donor | None:
+        nearest = nearest_to(length_of(turn, part, runner), self.donors[part], task)
+        return nearest[int(digest(runner.seed, runner.puzzle.hash, turn.id), 16) % len(nearest)] if nearest else None
 
-def length_of(turn: Turn, runner: TurnRunner) -> int:
-    """Returns how many characters a reader is shown of the turn."""
-    return len(runner.prompts.peer(turn, prose=runner.settings.share == "reply"))
+
+def length_of(turn: Turn, part: str, runner: TurnRunner) -> int:
+    """Returns how many characters a reader is shown of the turn, or of its answer alone."""
+    return len(runner.prompts.peer(turn, prose=part != "answer" and runner.settings.share == "reply"))
 
 
 def nearest_to(length: int, donors: list[Donor], task: str) -> list[Donor]:

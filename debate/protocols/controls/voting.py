@@ -1,53 +1,42 @@
-"""Tests whether the method is worth its cost, by spending the same on independent samples and voting on them."""
+"""Tests whether the method is worth its cost, by buying the samples from which the voting rules are scored.
+
+It knows the models that the method paid for and what it spent, and nothing else about it. verdicts/voting.py has the
+rules, and says how many samples they need. They are bought in a few waves, because that depends on the earlier ones.
+"""
 
 import asyncio
-import itertools
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from debate.agents.turn import TurnRunner
-from debate.protocols.agreement import AGREED
-from debate.protocols.arm import Arm, play
+from debate.protocols.arm import Arm
 from debate.protocols.control import Control, Slot, TryOut
-from debate.protocols.matching import Currency, Matcher, Stopping
 from debate.protocols.panel import Panel
 from debate.settings.experiment import Settings, standard_verdict
-from debate.store.records import DEBATE, VOTING, Agreement, ArmRecord, Turn
+from debate.store.records import SAMPLES, VOTING, ArmRecord, Case, Turn, Vote
+from debate.verdicts.voting import CURVE_SHARES, Bank, Sample, Sizing, Spend, offset_of, sizings_for
 
-SHARES = (0, 0.25, 0.5, 0.75, 1)
-# Voting asks for a longer lead as its budget grows. With a short one it would stop everywhere and leave much unspent.
-SAMPLES_PER_LEAD = 4
-Waves = Sequence[Sequence[str]]
-
-
-async def voting(panel: Panel, *, waves: Waves, rule: Agreement | None = None) -> None:
-    """Asks for independent samples. Each wave lists its samples' models, and `rule` can stop voting after any wave."""
-    unasked = panel.agents
-    turns: list[Turn] = []
-    for models in waves:
-        voters = []
-        for model in models:
-            # The panel's own agents come first, because the method has often paid for their opening replies already.
-            seated = next((agent for agent in unasked if agent.model == model), None)
-            unasked = [agent for agent in unasked if agent != seated]
-            voters.append(seated or panel.seat(model))
-        turns += await asyncio.gather(*map(panel.turn, voters))
-        if rule and panel.agree(turns, programs=rule.programs, share=rule.share or 1, lead=rule.lead):
-            return
+# The cost of a model's samples is first learned on a few cases, since the spend may not buy one for each. Unless it
+# buys several, the number of cases then grows by this factor with each wave.
+FIRST_CASES, GROWTH_OF_CASES, SEVERAL = 4, 8, 3
 
 
-class Extent(NamedTuple):
-    """How many turns an arm took on one case, its rule for stopping, and whether it stopped by that rule."""
+async def sampling(panel: Panel, *, first: int) -> None:
+    await asyncio.gather(*map(panel.turn, panel.agents[first:]))
 
-    turns: int
-    agreement: Agreement | None
-    has_agreed: bool
 
-    @classmethod
-    def of(cls, record: ArmRecord) -> "Extent":
-        return cls(len(record.turns), record.agreement, record.ended == AGREED)
+@dataclass
+class Observed:
+    """What the method spent on one case, and that case's samples so far."""
+
+    offset: float
+    spend: Spend
+    models: list[str]
+    own_samples: dict[str, list[Sample]]
+    """The method's turns that are also the first samples of a model."""
+    samples: dict[str, list[Sample]] = field(default_factory=dict)
 
 
 class Voting(Control):
@@ -56,121 +45,99 @@ class Voting(Control):
     WAITS = True
 
     def __post_init__(self) -> None:
-        settings, prices = self.run.settings, self.run.matched_prices
-        self.matchers = {
-            arm: Matcher(settings, Currency.of(prices, settings.seats, voters), voters)
-            for arm, voters in voting_arms(settings).items()
-        }
-        self.rule: Agreement | None = None
-        self.methods: dict[Slot, Extent] = {}
-        self.finished: dict[tuple[str, Slot], Extent] = {}
+        self.cases: dict[Slot, Observed] = {}
+        self.votes: list[Vote] = []
 
-    async def observe(self, slot: Slot, arms: Mapping[str, ArmRecord], runner: TurnRunner) -> bool:
-        record, seats = arms[DEBATE], self.run.settings.seats
-        samples = [turn for turn in record.turns if turn.is_sample and turn.model in seats]
-        # Voting's own first samples show what one costs, where the method has none.
-        if unseen := [model for model in dict.fromkeys(seats) if all(turn.model != model for turn in samples)]:
-            first = await play(Arm(VOTING, voting, {"waves": [unseen]}), runner)
-            if not first.complete:
-                return False
-            samples += first.turns
-        others = [arm for name, arm in arms.items() if name != DEBATE and not name.startswith(VOTING)]
-        judged = [call for arm in others for ruling in arm.rulings for call in ruling.calls]
-        plan = self.outline if self.outline and record.agreement else record
-        self.methods[slot] = Extent.of(record)
-        for arm, matcher in self.matchers.items():
-            matcher.add(slot, record, plan, samples, judged)
-            if arm in arms:
-                self.finished[arm, slot] = Extent.of(arms[arm])
-        return True
+    def observe(self, slot: Slot, case: Case, runner: TurnRunner) -> None:
+        record = case.debate
+        judges = [call.model for ruling in record.rulings for call in ruling.calls]
+        paid = dict.fromkeys([*(turn.model for turn in record.turns if turn.receipts), *judges])
+        own: dict[str, list[Sample]] = {}
+        for turn in record.turns:
+            if turn.is_sample and not turn.helper and turn.seat == len(own.get(turn.model, ())):
+                own.setdefault(turn.model, []).append(Sample.of(turn))
+        models = [model for model in paid if runner.models[model].identity != "human"]
+        self.cases[slot] = Observed(offset_of(case), Spend.of(record.calls), models, own)
 
     def forget(self, task: str) -> None:
-        self.methods = {slot: extent for slot, extent in self.methods.items() if slot.task != task}
-        for matcher in self.matchers.values():
-            matcher.forget(task)
+        self.cases = {slot: case for slot, case in self.cases.items() if slot.task != task}
 
     async def prepare(self, try_out: TryOut) -> None:
-        """Decides how voting stops.
+        """Buys samples until every rule has its size. It starts afresh, so that earlier starts cannot matter."""
+        self.cases = dict(sorted(self.cases.items(), key=lambda pair: pair[1].offset))
+        cases, settings = list(self.cases.values()), self.run.settings
+        for case in cases:
+            case.samples = {model: list(samples) for model, samples in case.own_samples.items()}
+        paid = {model for case in cases for model in case.models} or {settings.model[0]}
+        models = [model for model in dict.fromkeys([*settings.model, *sorted(paid)]) if model in paid]
+        unseen = [model for model in models if not any(model in case.samples for case in cases)]
+        await self.buy([Counter(unseen)] * FIRST_CASES, try_out)
 
-        If voting stops at its own pace, it is played wave by wave here, so that its total spend still matches the
-        method's.
-        """
-        self.rule, stopping = self.how_to_stop()
-        for matcher in self.matchers.values():
-            matcher.stopping = stopping
-        extents = dict(self.finished)
+        costs = [case.spend.cost_usd for case in cases]
+        dollars = None if None in costs else math.fsum(filter(None, costs))
+        spend = Spend(dollars, sum(case.spend.tokens for case in cases))
+        while True:
+            sizings = sizings_for(spend, models, settings.seats, [Bank(case.offset, case.samples) for case in cases])
+            if all(sizing.is_settled for sizing in sizings):
+                break
+            await self.buy(next_wave(sizings, cases, models), try_out)
+        self.votes = [sizing.vote for sizing in sizings if sizing.vote.size]
 
-        def unsettled(slot: Slot, until: int) -> list[Arm]:
-            stopped = {arm for arm in self.matchers if (arm, slot) in extents and extents[arm, slot].has_agreed}
-            return [arm for arm in self.arms(slot, until) if arm.name not in stopped]
+    async def buy(self, wanted: Sequence[Counter[str]], try_out: TryOut) -> None:
+        """Draws samples until the cases, in order, have so many of each model."""
+        arms = {}
+        for (slot, case), counts in zip(self.cases.items(), wanted, strict=False):
+            held = {model: len(case.samples.get(model, ())) for model in counts}
+            arms[slot] = [self.arm(model, held[model], count) for model, count in counts.items() if count > held[model]]
 
-        def note(slot: Slot, arm: str, record: ArmRecord) -> None:
-            extents[arm, slot] = Extent.of(record)
+        def take(slot: Slot, record: ArmRecord) -> None:
+            self.cases[slot].samples.setdefault(record.turns[0].model, []).extend(map(Sample.of, record.turns))
 
-        def is_going(arm: str, slot: Slot, wave: int) -> bool:
-            extent, drawn = extents.get((arm, slot)), sum(map(len, self.matchers[arm].waves(slot, wave - 1)))
-            return extent is not None and (not extent.has_agreed or extent.turns > drawn)
+        await try_out({slot: each for slot, each in arms.items() if each}, take)
 
-        for wave in self.matchers[VOTING].corrected_waves:
-            await try_out(partial(unsettled, until=wave - 1), note)
-            for arm, matcher in self.matchers.items():
-                matcher.note_going(wave, [slot for slot in self.methods if is_going(arm, slot, wave)])
-
-    def how_to_stop(self) -> tuple[Agreement | None, Stopping]:
-        """Returns the rule by which voting stops early, if any, and how its budget follows from that.
-
-        Voting stops early only if the method can. It takes the method's rule if that explains every early stop, and
-        else a standard rule.
-        """
-        extents, settings = list(self.methods.values()), self.run.settings
-        if not extents:
-            return None, "never"
-        longest = max(extent.turns for extent in extents)
-        short = [extent for extent in extents if extent.turns < longest]
-        rule, *other_rules = {extent.agreement for extent in extents}
-        if rule and not other_rules and all(extent.has_agreed for extent in short):
-            # Independent samples can build up a lead in any wave, though they seldom come to agree as readers do.
-            return rule, "at its own pace" if rule.lead else "as the method does"
-        if short:
-            lead = max(2, settings.agents, round(self.matchers[VOTING].mean_samples / SAMPLES_PER_LEAD))
-            return Agreement(programs=settings.quorum, lead=lead), "at its own pace"
-        return None, "never"
-
-    def arms(self, slot: Slot, until: int | None = None) -> list[Arm]:
+    def arm(self, model: str, first: int, count: int) -> Arm:
         verdict = self.verdict_under(self.run.settings)
-        waves = {arm: each.waves(slot, until) for arm, each in self.matchers.items()}
-        return [Arm(arm, voting, {"waves": each, "rule": self.rule}, verdict) for arm, each in waves.items()]
+        return Arm(f"{SAMPLES}:{model}", sampling, {"first": first}, verdict, seats=[model] * count)
+
+    def arms(self, slot: Slot) -> list[Arm]:
+        return [self.arm(model, 0, len(samples)) for model, samples in sorted(self.cases[slot].samples.items())]
 
     def arms_as_stored(self, stored: Mapping[str, ArmRecord]) -> list[Arm]:
         """Returns no arms, because voting runs none of the user's functions."""
         return []
 
-    def completed(self, slot: Slot, arm: str, record: ArmRecord) -> ArmRecord:
-        self.finished[arm, slot] = Extent.of(record)
-        if self.rule is None:
-            return record
-        matcher = self.matchers[arm]
-        by_round = list(itertools.accumulate(map(len, matcher.waves(slot))))[matcher.opening_waves - 1 :]
-        return record.model_copy(update={"waves": [min(size, len(record.turns)) for size in by_round]})
-
     @classmethod
-    def verdict_under(cls, settings: Settings) -> str | None:
-        """Returns the standard verdict, or None to keep a shipped judge.
-
-        No other verdict of the run is used, because it may suit the method and ruin a vote.
-        """
-        return None if settings.has_judge else standard_verdict(settings.direct)
+    def verdict_under(cls, settings: Settings) -> str:
+        """Returns the standard verdict. The run's own may suit the method and ruin a vote."""
+        return standard_verdict(settings.direct)
 
     @classmethod
     def stages(cls, record: ArmRecord, rounds: int) -> list[list[Turn]]:
-        """Returns the samples so far after each wave if voting could stop early, and else growing shares of them."""
+        """Returns the samples so far at each point of a vote's curve."""
         if record.waves:
             sizes = [record.waves[min(wave, len(record.waves) - 1)] for wave in range(rounds - 1)]
             return [*(record.turns[:size] for size in sizes), record.turns]
-        return [record.turns[: max(1, math.ceil(share * len(record.turns)))] for share in SHARES]
+        return [record.turns[: max(1, math.ceil(share * len(record.turns)))] for share in CURVE_SHARES]
 
 
-def voting_arms(settings: Settings) -> dict[str, list[str]]:
-    """Returns each voting arm with the models that give its samples. A mixed panel has one more for each model."""
-    alone = {f"{VOTING}:{model}": [model] for model in settings.seats} if len(set(settings.seats)) > 1 else {}
-    return {VOTING: settings.seats} | alone
+def next_wave(sizings: Sequence[Sizing], cases: Sequence[Observed], models: Sequence[str]) -> list[Counter[str]]:
+    """Returns how many samples of each model each case should have after the next wave."""
+    wave = [Counter[str]() for _ in cases]
+    for model in models:
+        held = [len(case.samples.get(model, ())) for case in cases]
+        wanted = most_wanted([each for each in sizings if not each.is_settled], model, len(cases))
+        if unpriced := [case for case, count in enumerate(wanted) if count and not held[case]]:
+            # Tasks differ greatly in size, so nothing else is bought until their first samples show what they cost.
+            known = sum(map(bool, held))
+            for case in unpriced if min(wanted) >= SEVERAL else unpriced[: (GROWTH_OF_CASES - 1) * known]:
+                wave[case][model] = 1
+            continue
+        # A rule that stops may need far fewer than it would without stopping, so its samples at most double.
+        fixed = most_wanted([each for each in sizings if each.vote.rule == "fixed"], model, len(cases))
+        for case, counts in enumerate(wave):
+            counts[model] = min(wanted[case], max(fixed[case], 2 * held[case]))
+    return wave
+
+
+def most_wanted(sizings: Sequence[Sizing], model: str, cases: int) -> list[int]:
+    return [max((sizing.wanted[case][model] for sizing in sizings), default=0) for case in range(cases)]

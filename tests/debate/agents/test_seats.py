@@ -73,7 +73,8 @@ def test_one_panel_holds_a_grid_agent_a_picture_agent_and_a_programmer(lab):
     assert "mixed" in lab.command("runs").out and lab.command("graph", result["run"], "t0").status == 0
     lab.command("export --format study --to study", result["run"])
     assert lab.command("import study --json --data", lab.data).json[0]["scores"]["agents"] == result["scores"]["agents"]
-    assert len(mixed(lab, MIRROR, "--controls", "--plant-wrong-peer")["comparisons"]) == 5
+    controlled = mixed(lab, MIRROR, "--controls", "--plant-wrong-peer")
+    assert len({tuple(rule["models"]) for rule in controlled["voting_rules"]}) == 4
 
 
 def test_a_program_that_fails_a_pair_does_not_outrank_grids_that_agree(lab):

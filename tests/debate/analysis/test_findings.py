@@ -8,6 +8,7 @@ import debate
 from debate.analysis.conclusion import conclude
 from debate.analysis.score_table import Row, ScoreTable
 from debate.settings.experiment import Settings
+from debate.store.records import Vote
 from debate.store.run import Run
 from debate.store.spec import Spec
 
@@ -31,18 +32,18 @@ def completion(content, ending="stop", **message):
     return Raw(200, {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 10}})
 
 
-def concluded(scores, lost=(), control=("voting", "alone")):
+def concluded(scores, lost=(), control=("voting", "alone"), votes=()):
     """`scores` has each arm's scores by task, and the arms in `lost` have lost all their later turns."""
     settings = Settings.of(debate.Experiment(model=MODEL, control=control))
     tasks = {str(task): "" for task in range(len(scores["debate"]))}
-    run = Run.model_construct(spec=Spec(settings=settings, tasks=tasks, identities={}), metric="exact")
+    run = Run.model_construct(spec=Spec(settings=settings, tasks=tasks, identities={}), metric="exact", votes=votes)
     rows = []
     for arm, by_task in scores.items():
-        counts = {"turns": 4, "later": 2, "read_a_peer": 2} | ({"lost": 2, "later_lost": 2} if arm in lost else {})
+        counts = {"turns": 4, "later": 2} | ({"lost": 2, "later_lost": 2} if arm in lost else {})
         for task, score in zip(tasks, by_task, strict=True):
             both = {"verdict.exact": score, "copy_input.exact": 0}
             rows.append(Row(arm, task, task, 1, both, both, counts=counts))
-    return conclude(ScoreTable(rows), run, list(scores))
+    return conclude(ScoreTable(rows), run, [arm for arm in scores if arm not in {vote.arm for vote in votes}])
 
 
 def solving(tasks, of=200):
@@ -52,7 +53,7 @@ def solving(tasks, of=200):
 @pytest.mark.parametrize(
     ("solved", "lost", "finding"),
     [
-        ((60, 30, 30), (), "exchange_helped"),
+        ((60, 30, 30), (), "beats_voting"),
         ((60, 30, 58), (), "beats_voting"),
         ((60, 30, 90), (), "beats_voting"),
         ((60, 30), (), "beats_voting"),
@@ -71,25 +72,24 @@ def solving(tasks, of=200):
 def test_the_finding(solved, lost, finding):
     found = concluded(dict(zip(ARMS, map(solving, solved), strict=False)), lost=lost)
     assert found.finding == finding
-    assert ("exchange helped" in found.sentence) == (finding == "exchange_helped")
     assert ("not really tried" in found.sentence) == bool(lost)
     assert found.sentence.endswith(" ".join(found.caveats))
     assert all(each.sentence.endswith(" ".join(each.caveats)) for each in found.comparisons)
 
 
 @pytest.mark.parametrize(
-    ("placebo", "opening"),
+    ("quick", "finding"),
     [
-        (30, "The exchange helped. "),
-        (62, "The exchange helped, but it was not shown to help more than a placebo. "),
-        (90, "The exchange helped, but a placebo helped more. "),
+        (solving(25), "beats_voting"),
+        # This rule scores less than the strongest, but on other tasks, so the lead over it is not sure.
+        ([0] * 155 + [1] * 45, "inconclusive"),
     ],
 )
-def test_a_placebo_that_was_not_beaten_is_a_caveat(placebo, opening):
-    found = concluded(dict(zip([*ARMS, "placebo"], map(solving, (60, 30, 30, placebo)), strict=True)))
-    assert found.finding == "exchange_helped" and found.sentence.startswith(opening)
-    assert found.caveats == found.comparisons[0].caveats
-    assert ["reading a placebo" in each for each in found.caveats] == [True] * (placebo > 30)
+def test_a_method_beats_voting_only_if_it_beats_every_rule(quick, finding):
+    votes = [Vote(rule=rule, models=["m"]) for rule in ("fixed", "quick")]
+    scores = {"debate": solving(60), "voting": solving(46), votes[0].arm: solving(46), votes[1].arm: quick}
+    found = concluded(scores, control=["voting"], votes=votes)
+    assert found.finding == finding and found.comparisons[0].difference == pytest.approx(0.07)
 
 
 def test_a_panel_that_loses_to_its_better_model_says_so():
@@ -97,17 +97,6 @@ def test_a_panel_that_loses_to_its_better_model_says_so():
     found = concluded({arm: solving(tasks) for arm, tasks in solved.items()})
     [caveat] = found.comparisons[0].caveats
     assert "voting by strong scored 15.0 points higher than debate" in caveat and found.sentence.endswith(caveat)
-
-
-def test_reading_only_a_planted_text_is_no_exchange(lab):
-    async def hint(panel):
-        note = await panel.plant("Think about colours.", [[0]])
-        return await panel.turn(panel.agents[0], [note])
-
-    lab.write_tasks(7)
-    result = lab.run(persuaded, protocol=hint, controls=True)
-    assert [each.outcome for each in result.comparisons] == ["higher", "higher"]
-    assert result.finding == "beats_voting" and "No agent read another agent's turn" in result.sentence
 
 
 def test_a_sweep_changes_no_run_and_is_corrected_where_its_runs_are_shown_together(lab):
@@ -131,7 +120,7 @@ def test_the_sentence_names_the_method_and_gives_the_placebo_its_own_part(lab):
 
     lab.write_tasks(8)
     result = lab.run(persuaded, protocol=relay, control=["voting", "alone", "placebo"])
-    assert result.finding == "exchange_helped" and "debate" not in result.sentence.lower()
+    assert result.finding == "beats_voting" and "debate" not in result.sentence.lower()
     assert "relay scored higher than each agent alone" in result.sentence
     # The scripted agent is moved by any peer, so the placebo does as well as the method.
     assert "Nothing can be learned from these 8 tasks about whether relay beats reading a placebo" in result.sentence

@@ -33,7 +33,9 @@ def test_the_three_frames_agree_with_the_result(lab):
     assert by_arm.size().to_dict() == dict.fromkeys(result.arms, 4)
     assert by_arm["verdict.exact"].mean()[["debate", "voting"]].tolist() == [1, 0]
     assert by_arm["cost_usd"].sum().to_dict() == pytest.approx({arm: a.cost_usd for arm, a in result.arms.items()})
-    assert turns.groupby("arm").size().to_dict() == {arm: each.turns for arm, each in result.arms.items()}
+    sizes = turns.groupby("arm").size().to_dict()
+    assert sizes.pop(f"samples:{MODEL}") >= sizes["voting"]
+    assert sizes == {arm: each.turns for arm, each in result.arms.items()}
     assert turns.drop_duplicates("call")["cost_usd"].sum() == pytest.approx(result.cost_usd)
     own = turns[turns["arm"] == "debate"]
     assert own.groupby("round")["correct"].mean().tolist() == [0, 1] and own["reply"].str.contains("<answer>").all()

@@ -25,7 +25,12 @@ def unmoved(asked):
 
 def test_voting_is_tested_alone_and_the_others_among_themselves(lab):
     lab.write_tasks(8)
-    first, *others = lab.run(persuaded, controls=True, model=["vllm/a", "vllm/b"]).comparisons
+
+    def informed(asked):
+        return right(asked) if f"I saw {given(asked)}" in asked.texts[-1] else f"I saw {given(asked)} {echo(asked)}"
+
+    controls = ["voting", "alone", "placebo"]
+    first, *others = lab.run(informed, control=controls, model=["vllm/a", "vllm/b"]).comparisons
     assert (first.primary, first.second.name, first.p_adjusted, first.confidence) == (
         True,
         "independent voting",
@@ -33,8 +38,8 @@ def test_voting_is_tested_alone_and_the_others_among_themselves(lab):
         0.95,
     )
     assert first.sentence.startswith("On these 8 tasks, debate scored higher than voting. It solved 100.0")
-    assert [(each.primary, each.p_adjusted) for each in others] == [(False, 6 / 2**8)] * 3
-    assert first.tasks_needed is None and "98.33% interval" in others[0].sentence
+    assert [(each.primary, each.p_adjusted) for each in others] == [(False, 4 / 2**8)] * 2
+    assert first.tasks_needed is None and "97.5% interval" in others[0].sentence
 
 
 def test_the_agents_mean_is_not_compared_with_voting(lab):

@@ -101,8 +101,4 @@ def test_a_new_list_price_leaves_a_run_its_id_its_name_its_spend_and_its_match(l
     assert lab.debate(line, "--max-cost", 0).json["run"] == stopped["run"] and not stopped["complete"]
     assert [each["paid_usd"] for each in lab.command("runs --json").json] == [paid]
     resumed = lab.debate(line, "--max-cost", 9).json
-    assert resumed["arms"]["voting"]["turns"] == calm["arms"]["voting"]["turns"]
-    assert (
-        lab.debate(line, "--max-cost", 9, "--out", "new").json["arms"]["voting"]["turns"]
-        < calm["arms"]["voting"]["turns"]
-    )
+    assert resumed["run"] == stopped["run"] and resumed["comparisons"][0]["spend_ratio"] == pytest.approx(1, abs=0.05)

@@ -45,8 +45,8 @@ def ending_at(lab, monkeypatch, columns, line):
 @pytest.mark.parametrize(
     ("script", "flags", "finding", "words"),
     [
-        (persuaded, "", "exchange_helped", "The exchange helped"),
-        (thinks_twice, "--repeats 2", "beats_voting", "does not show that the gain comes from agents reading"),
+        (persuaded, "", "beats_voting", "It scored higher than each agent alone"),
+        (thinks_twice, "--repeats 2", "beats_voting", "scored higher than voting"),
         (misled, "--sequential", "loses_to_voting", "scored lower than voting"),
         (unmoved, "--margin 50", "no_difference", "is within 50 points of voting"),
         (unmoved, "--soft-eval --plant-wrong-peer", "inconclusive", "cannot tell whether debate beats"),

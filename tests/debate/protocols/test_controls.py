@@ -3,7 +3,7 @@ import random
 import re
 
 import pytest
-from helpers import COPY, MIRROR, echo, given, numbered, right
+from helpers import COPY, MIRROR, MODEL, echo, given, numbered, right
 from scripted_server import Raw, Streamed
 
 import debate
@@ -22,12 +22,12 @@ def billed(script, cached=0):
     return lambda asked: Streamed(script(asked), usage=usage(asked))
 
 
-@pytest.mark.parametrize(("price", "cached", "samples"), [(None, 0, 6), ((1, 9), 0, 4), ((9, 1, 0), 100, 8)])
+@pytest.mark.parametrize(("price", "cached", "samples"), [(None, 0, 6), ((1, 9), 0, 4), ((9, 1, 0), 100, 40)])
 def test_voting_gets_what_the_debates_spend_buys(lab, price, cached, samples):
     result = lab.run(billed(numbered(), cached), controls=True, price=price)
     arms = lab.cases(result)[0].arms
-    assert len(lab.sent(1)) == len(arms["voting"].in_round(1)) == samples
-    assert arms["voting"].in_round(1)[:2] == arms["solo"].in_round(1) == arms["debate"].in_round(1)
+    assert len(lab.sent(1)) == result.arms["voting"].turns == samples
+    assert arms[f"samples:{MODEL}"].in_round(1)[:2] == arms["solo"].in_round(1) == arms["debate"].in_round(1)
     assert sorted("Another solver" in asked.texts[2] for asked in lab.sent(2)) == [False, False, True, True]
     assert result.turns["total"] == result.calls["sent"] == samples + 4
 
@@ -35,11 +35,10 @@ def test_voting_gets_what_the_debates_spend_buys(lab, price, cached, samples):
 def test_a_mixed_panel_gets_a_vote_for_each_model(lab):
     models = {"dear": {"model": "vllm/dear", "price": [3, 3]}, "cheap": {"model": "vllm/cheap", "price": [1, 1]}}
     result = lab.run(billed(numbered()), controls=True, model=["dear", "cheap"], models=models)
-    sizes = {name: len(arm.in_round(1)) for name, arm in lab.cases(result)[0].arms.items()}
-    assert sizes == {"debate": 2, "voting": 6, "voting:dear": 4, "voting:cheap": 12, "solo": 2}
-    assert [each.second.cost_usd for each in result.comparisons] == pytest.approx(
-        [result.comparisons[0].first.cost_usd] * 4
-    )
+    sizes = {rule.model: int(rule.size + 0.999) for rule in result.voting_rules if rule.rule == "fixed"}
+    assert sizes == {"dear": 4, "cheap": 12, "dear + cheap": 6}
+    assert [rule.cost_usd for rule in result.voting_rules] == pytest.approx([result.arms["debate"].cost_usd] * 9)
+    assert "dear + cheap careful" in lab.command("show", result.run).words
 
 
 def test_refining_alone_gets_the_same_feedback(lab):
@@ -179,7 +178,7 @@ def test_voting_never_takes_a_users_verdict(lab):
     assert [each.second.score for each in debate.load(lab.out, verdict=latest)[plain.run].comparisons] == [1, 0]
 
 
-def test_voting_stops_early_where_the_protocol_does(lab):
+def test_a_method_that_samples_until_a_pass_is_the_quick_rule(lab):
     async def until_one_passes(panel):
         turn = await panel.turn(panel.agents[0])
         while not turn.answer.passes_all and len(panel.agents) < 8:
@@ -190,19 +189,35 @@ def test_voting_stops_early_where_the_protocol_does(lab):
     script = billed(lambda _: MIRROR if rng.random() < 0.15 else COPY)
     result = lab.run(script, protocol=until_one_passes, agents=1, direct=False, controls=True)
     assert [(each.difference, each.spend_ratio) for each in result.comparisons] == [(0, 1), (0, 1)]
-    assert 0 < result.comparisons[0].first.score < 1 and result.turns["total"] == result.arms["debate"].turns
+    assert 0 < result.comparisons[0].first.score < 1 and result.arms["voting"].rule == "quick"
 
 
 @pytest.mark.parametrize("models", [["dear", "cheap"], ["cheap", "dear"]])
-def test_the_models_of_a_mixed_panel_take_turns_at_the_odd_sample(lab, models):
+def test_every_rule_spends_what_a_mixed_panel_did(lab, models):
     def script(asked):
-        return Streamed(
-            echo(asked), usage={"prompt_tokens": 100 if asked.round == 1 else 200, "completion_tokens": 100}
-        )
+        usage = {"prompt_tokens": 100 if asked.round == 1 else 200, "completion_tokens": 100}
+        return Streamed(distinct(asked), usage=usage)
 
     lab.write_tasks(10)
+    distinct = numbered()
     named = {"dear": {"model": "vllm/dear", "price": [9, 9]}, "cheap": {"model": "vllm/cheap", "price": [1, 1]}}
-    assert lab.run(script, model=models, models=named, control="voting").comparisons[0].spend_ratio == pytest.approx(1)
+    result = lab.run(script, model=models, models=named, control="voting")
+    assert [rule.cost_usd for rule in result.voting_rules] == pytest.approx([result.arms["debate"].cost_usd] * 9, 0.04)
+
+
+def test_a_helpers_model_votes_too_and_shares_the_tasks_if_it_is_too_dear(lab):
+    async def consult(panel):
+        turn = await panel.turn(panel.agents[0])
+        return await panel.turn(panel.helper("expert", model="judge")) if turn.grid()[0][0] % 2 else turn
+
+    lab.write_tasks(20)
+    named = {"dear": {"model": "vllm/dear", "price": [90, 90]}, "cheap": {"model": "vllm/cheap", "price": [1, 1]}}
+    script = billed(lambda asked: right(asked) if asked.body["model"] == "dear" else echo(asked))
+    result = lab.run(script, protocol=consult, model="cheap", judge_model="dear", models=named, control="voting")
+    [strongest] = result.strongest_vote.values()
+    assert (strongest.model, strongest.fallback) == ("dear", "cheap") and strongest.size < 1
+    assert result.comparisons[0].difference == pytest.approx(0, abs=0.051) and 0 < strongest.score < 1
+    assert set(debate.load(lab.out).turns().query("arm == 'voting'")["model"]) == {"dear", "cheap"}
 
 
 def test_a_protocol_without_a_plain_opening_turn_is_matched_all_the_same(lab):

@@ -1,11 +1,9 @@
 """Disputes, the quorum and escalation, by what the agents were really sent."""
 
 import itertools
-from types import SimpleNamespace
 
 import pytest
 from helpers import COPY, MIRROR, echo, numbered, right
-from scripted_server import Streamed
 
 
 def overfit(lab, test_output="grid"):
@@ -78,9 +76,7 @@ def test_escalation_is_planned_controlled_shown_and_exported(lab):
     line = "--protocol escalate --agents 4 --direct --model vllm/a --model vllm/b --json"
     assert lab.debate(line, "--dry-run").json["calls"]["to_send"] == 3 * 8
     result = lab.debate(line, "--controls").json
-    assert {
-        name: len(arm.turns) for name, arm in lab.cases(SimpleNamespace(**result))[0].arms.items()
-    } == dict.fromkeys(["debate", "voting", "voting:vllm/a", "voting:vllm/b", "solo"], 2)
+    assert list(result["arms"]) == ["debate", "voting", "solo"] and len(result["voting_rules"]) == 9
     assert result["comparisons"][0]["spend_ratio"] == pytest.approx(1, abs=0.1)
     assert "escalating to 4 agents" in lab.command("show", result["run"]).out
     lab.command("export --format study --to study", result["run"])
@@ -91,20 +87,6 @@ def test_a_grid_seat_that_agrees_with_failing_programs_is_no_quorum(lab):
     models = {"grids": {"model": "vllm/grids", "direct": True}}
     panel = {"model": ["grids", "vllm/programs", "vllm/programs"], "models": models, "direct": False}
     assert lab.run(echo, agents=3, rounds=3, stop_early=True, quorum=2, **panel).calls["sent"] == 9
-
-
-def test_votings_further_samples_stand_in_for_the_seats_so_that_one_cannot_second_itself(lab):
-    lab.write_tasks(2)
-    drawn = {task: iter([MIRROR, COPY, MIRROR, COPY, COPY, MIRROR, COPY, COPY]) for task in lab.tasks}
-
-    def script(asked):
-        task = next(id for id, task in lab.tasks.items() if str(task["test"][0]["input"][0]) in asked.texts[0])
-        return Streamed(
-            next(drawn[task]) if asked.round == 1 else COPY, usage={"prompt_tokens": 9, "completion_tokens": 9}
-        )
-
-    result = lab.run(script, {"concurrency": 1}, direct=False, stop_early=True, quorum=2, rounds=4, control="voting")
-    assert len(lab.cases(result)[0].arms["voting"].turns) == 6
 
 
 def test_under_escalation_failing_programs_cannot_outvote_the_passing_ones_that_agreed(lab):

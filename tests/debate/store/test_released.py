@@ -92,7 +92,7 @@ def differences(before, now, place="", corrected=()):
 def makes_a_new_run(line, result):
     """Says whether a released run was played in a way that no command asks for now."""
     is_early = result.get("provenance", {}).get("first_format", 1) < 3
-    has_old_voting = result["settings"]["controls"] and (is_early or "--matching" in line)
+    has_old_voting = result["settings"]["controls"] and "voting" in (result["settings"].get("control") or ["voting"])
     returned_in_vain = ("own.py:" in line and "fresh" in line) or "misled" in line
     return has_old_voting or "--prompts" in line or (is_early and returned_in_vain)
 
