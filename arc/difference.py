@@ -33,6 +33,8 @@ class Standard:
     """The number of comparisons made elsewhere, such as in other rows of a table. The correction covers them too."""
     tasks_available: int | None = None
     """The number of tasks in the data set. The advice never asks for more tasks than this."""
+    widening: float = 1.0
+    """The factor by which a difference's standard error exceeds what the scores show, as when they are interpolated."""
 
 
 @dataclass(frozen=True)
@@ -159,10 +161,14 @@ def paired_together(pairs: Sequence[Pair], standard: Standard | None = None) -> 
 
     Each interval has the level at which its pair was tested, so an interval never disagrees with its decision.
     """
-    from arc.gaps import Gaps  # Imported here, so that a run without comparisons need not load numpy.
+    from arc.gaps import Gaps, WideGaps  # Imported here, so that a run without comparisons need not load numpy.
 
     standard = standard or Standard()
-    every = [Gaps([ours - theirs for ours, theirs in zip(*pair, strict=True)], standard.reach) for pair in pairs]
+    by_task = [[ours - theirs for ours, theirs in zip(*pair, strict=True)] for pair in pairs]
+    every = [
+        Gaps(gaps, standard.reach) if standard.widening == 1 else WideGaps(gaps, standard.reach, standard.widening)
+        for gaps in by_task
+    ]
     differences = []
     p_values = [gaps.p_value for gaps in every] + [1.0] * standard.further_comparisons
     corrections = holm(p_values, standard.level)[: len(pairs)]

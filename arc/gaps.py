@@ -15,6 +15,7 @@ import numpy as np
 
 NORMAL = NormalDist()
 DRAWS = 20_000
+TINY = 1e-15
 # The most extreme possible gap gets this count. It matters only for a mean that the observed gaps alone cannot give.
 UNSEEN = 1e-9
 # Wins come in whole steps, which leaves dips in the coverage. So the mean is corrected by this share of one win.
@@ -68,6 +69,39 @@ class Gaps:
         end = self.sides[self.mean < 0].bound(z)
         end = max(end, math.ulp(1.0)) if is_significant else min(end, 0.0)
         return (low, -end) if self.mean < 0 else (end, high)
+
+
+class WideGaps:
+    """Tests gaps whose mean is less sure than they show by themselves: its standard error is `factor` times theirs."""
+
+    def __init__(self, gaps: Sequence[float], reach: float, factor: float) -> None:
+        self.plain, self.factor = FarGaps(gaps, reach), factor
+        self.values, self.mean = self.plain.values, self.plain.mean
+        self.p_value = rescaled(self.plain.p_value, 1 / factor)
+
+    def bounds(self, tail: float) -> tuple[float, float]:
+        return self.plain.bounds(rescaled(2 * tail, self.factor) / 2)
+
+    def interval(self, level: float) -> tuple[float, float]:
+        return self.plain.interval(rescaled(level, self.factor))
+
+
+class FarGaps(Gaps):
+    """Gaps whose p-value goes on falling where the sign-flip test has run out of draws.
+
+    That test gives no less than 1 in 20,001. Widening would turn this floor into 0.02 or more, however large the gain.
+    """
+
+    @cached_property
+    def p_value(self) -> float:
+        squares = math.fsum(gap**2 for gap in self.values) or 1.0
+        flipped_at_most = 2 * math.exp(-(math.fsum(self.values) ** 2) / (2 * squares))  # Hoeffding's inequality
+        return min(super().p_value, max(flipped_at_most, 2 * NORMAL.cdf(-self.z_of_zero)))
+
+
+def rescaled(chance: float, factor: float) -> float:
+    """Returns the two-sided chance of lying `factor` times as many standard errors from the mean."""
+    return max(TINY, 2 * NORMAL.cdf(factor * NORMAL.inv_cdf(max(chance, TINY) / 2)))
 
 
 class ScoreTest:

@@ -81,7 +81,7 @@ def test_the_changes_of_mind(runs):
 def test_the_table_of_methods(lab):
     printed = lab.command(f"table {SIZES} --at-cost 2000tokens --out {BUNDLE}").out
     table = printed.partition("\n\n")[0]
-    assert table.count("\n") == 5 and " ".join(table.split()) in PAGE
+    assert table.count("\n") == 6 and " ".join(table.split()) in PAGE
 
 
 def test_the_placebo(lab, runs):

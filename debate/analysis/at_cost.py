@@ -12,18 +12,17 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from statistics import NormalDist, fmean, pvariance
+from statistics import fmean, pvariance
 from typing import Any, NamedTuple
 
 from arc import InputError
-from arc.difference import LEVEL, holm
-from arc.gaps import Gaps
+from arc.difference import Difference, Standard
 from arc.stats import interval
+from debate.analysis.voting import against_the_strongest
+from debate.verdicts.voting import Unit
 
 # A printed cost has three figures, so one that is typed back in counts as that run's.
 ROUNDING = 0.005
-TINY = 1e-15
 SPEND = re.compile(r"\$?(?P<amount>[\d.e+-]+)\s*(?P<tokens>tokens)?")
 Scores = Mapping[str, Any]
 """What `Runs.scores` gives: for each task its `score`, `cost_usd` and `tokens`."""
@@ -31,8 +30,7 @@ Scores = Mapping[str, Any]
 
 class TaskBudget(NamedTuple):
     amount: float
-    unit: str
-    """cost_usd or tokens"""
+    unit: Unit
 
     @classmethod
     def of(cls, given: str) -> "TaskBudget":
@@ -68,17 +66,6 @@ class AtCost:
         factor = widening(scores, list(self.corrected.values()))
         low, high = (self.score + factor * (end - self.score) for end in interval(scores, lowest_score))
         return max(lowest_score, low), min(1.0, high)
-
-
-class Gain(NamedTuple):
-    """Holds one method's score minus another's. The interval leaves out 0 exactly when `p_adjusted` is below 0.05."""
-
-    tasks: int
-    difference: float
-    interval: tuple[float, float]
-    confidence: float
-    p_value: float
-    p_adjusted: float
 
 
 def at_cost(runs: Mapping[str, Scores], budget: TaskBudget) -> AtCost:
@@ -125,37 +112,15 @@ def widening(scores: Sequence[float], corrected: Sequence[float]) -> float:
     return max(1.0, math.sqrt(with_costs / plain))
 
 
-def rescaled(chance: float, factor: float) -> float:
-    """Returns the two-sided chance of lying `factor` times as many standard errors from the mean."""
-    if factor == 1:
-        return chance
-    return max(TINY, 2 * NormalDist().cdf(factor * NormalDist().inv_cdf(max(chance, TINY) / 2)))
-
-
-class FarGaps(Gaps):
-    """Gaps whose p-value goes on falling where the sign-flip test has run out of draws.
-
-    That test gives no less than 1 in 20,001. Widening would turn this floor into 0.02 or more, however large the gain.
-    """
-
-    @cached_property
-    def p_value(self) -> float:
-        squares = math.fsum(gap**2 for gap in self.values) or 1.0
-        flipped_at_most = 2 * math.exp(-(math.fsum(self.values) ** 2) / (2 * squares))  # Hoeffding's inequality
-        return min(super().p_value, max(flipped_at_most, 2 * NormalDist().cdf(-self.z_of_zero)))
-
-
-def differences(pairs: Sequence[tuple[AtCost, AtCost]], reach: float = 1.0) -> list[Gain]:
-    """Pairs each two methods on their common tasks, with Holm's correction over the pairs."""
-    measured = []
-    for first, second in pairs:
-        tasks = sorted(first.scores.keys() & second.scores.keys())
-        gaps = FarGaps([first.scores[task] - second.scores[task] for task in tasks], reach)
-        factor = widening(gaps.values, [first.corrected[task] - second.corrected[task] for task in tasks])
-        measured.append((gaps, factor, rescaled(gaps.p_value, 1 / factor)))
-    gains = []
-    corrections = holm([p_value for _, _, p_value in measured], LEVEL)
-    for (gaps, factor, p_value), (p_adjusted, share) in zip(measured, corrections, strict=True):
-        bounds = gaps.interval(rescaled(share * LEVEL, factor))
-        gains.append(Gain(len(gaps.values), gaps.mean, bounds, round(1 - share * LEVEL, 6), p_value, p_adjusted))
-    return gains
+def difference(method: AtCost, rivals: Sequence[AtCost], rows: int, reach: float = 1.0) -> Difference | None:
+    """Tests a method against the strongest of the rivals, as one of so many rows, on the tasks that all have."""
+    tasks = sorted(set(method.scores).intersection(*(rival.scores for rival in rivals)))
+    if not tasks:
+        return None
+    best = max(rivals, key=lambda rival: rival.score)
+    factor = widening(
+        [method.scores[task] - best.scores[task] for task in tasks],
+        [method.corrected[task] - best.corrected[task] for task in tasks],
+    )
+    ours, *theirs = ([side.scores[task] for task in tasks] for side in (method, *rivals))
+    return against_the_strongest(ours, theirs, Standard(reach=reach, further_comparisons=rows - 1, widening=factor))

@@ -40,7 +40,11 @@ def was_tried(rows: Iterable[Row]) -> bool:
 
 
 def lost_turns(name: str, rows: Iterable[Row]) -> list[str]:
-    counts, found = counts_in(rows), []
+    return lost_among(name, counts_in(rows))
+
+
+def lost_among(name: str, counts: Counter[str]) -> list[str]:
+    found = []
     if lost_share(counts) >= WORTH_SAYING:
         later = f" ({counts['later_lost']:,} of {counts['later']:,} after the opening round)" if counts["later"] else ""
         so = ", so it was not really tried" if lost_share(counts) > NOT_TRIED else ""

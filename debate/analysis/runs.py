@@ -109,11 +109,6 @@ class Runs:
         other._store, other._last_scored = PublicStore(self._store), {}
         return other
 
-    def _under_verdict(self, verdict: str) -> "Runs":
-        other = copy.copy(self)
-        other._scoring = replace(self._scoring, verdict=verdict, function=None)
-        return other
-
     def results(self, runs: Sequence[str] | None = None) -> list[Result]:
         """Returns the results of these runs, or of all. A damaged run is left out with a warning."""
         results = []

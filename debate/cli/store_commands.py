@@ -133,10 +133,9 @@ def table(ids: tuple[str, ...], form: str | None, to: Path | None, against: str 
     if flags["size"] and flags["at_cost"] is None:
         raise click.UsageError("--size is for --at-cost")
     with opened(flags) as whole:
-        stored = whole.public()
-        listed = chosen(stored, ids, flags["where"], flags["sort"])
+        listed = chosen(whole.public(), ids, flags["where"], flags["sort"])
         results = scored(listed, flags["split"], flags["include_incomplete"])
-        made = table_of(stored, results, against, flags["columns"], flags["at_cost"], flags["size"])
+        made = table_of(whole, results, against, flags["columns"], flags["at_cost"], flags["size"])
         write_table(whole, made, form, to)
 
 

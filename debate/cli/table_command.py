@@ -12,6 +12,7 @@ from debate.analysis.at_cost import TaskBudget
 from debate.analysis.labels import once_each
 from debate.analysis.result import Result
 from debate.analysis.runs import Runs
+from debate.cli.buying import command_to_buy
 from debate.exchange.inputs import inputs_of
 from debate.exchange.method_table import MethodTable
 from debate.exchange.paper import FORMATS, PaperTable
@@ -33,17 +34,22 @@ def scored(results: Sequence[Result], split: str | None, include_incomplete: boo
 
 
 def table_of(
-    runs: Runs,
+    whole: Runs,
     results: Sequence[Result],
     against: str | None,
     columns: str | None,
     at_cost: str | None,
     sizes: str | None,
 ) -> PaperTable:
+    runs = whole.public()
     results = runs.in_one_metric(results)
     metric, asked = runs.metric_of(results), columns.split(",") if columns else []
     if at_cost is not None:
-        table = MethodTable(runs, results, metric, TaskBudget.of(at_cost), sizes).table(against, asked)
+        methods = MethodTable(runs, results, metric, TaskBudget.of(at_cost), sizes)
+        table = methods.table(against, asked)
+        for samples in dict.fromkeys(methods.lacking):
+            say(f"Voting needs more samples of {samples.model} at this spend. Buy them, and list the new run too:")
+            say(command_to_buy(whole, samples, methods.budget))
     else:
         table = run_table(runs, results, metric, against, asked)
     for warning in once_each([(result.name or result.run, result.warnings_beyond_caveats) for result in results]):

@@ -1,17 +1,26 @@
 """Builds the table of `--at-cost`, which has a row for each method at one spend per task."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+from typing import NamedTuple
 
 from arc import InputError
+from arc.difference import Difference
 from arc.metrics import bare_name, metric_named, score_name
 from arc.terminal import say
-from debate.analysis.at_cost import AtCost, Gain, TaskBudget, at_cost, differences
-from debate.analysis.caveats import fewer_tasks, floor_or_ceiling, is_unusual_vote, uneven_stopping
-from debate.analysis.labels import flat, listed, method_name, set_name
+from debate.analysis.at_cost import ROUNDING, AtCost, TaskBudget, at_cost, difference
+from debate.analysis.caveats import fewer_tasks, floor_or_ceiling, lost_among, of_the_scores, uneven_stopping
+from debate.analysis.conclusion import compares_verdicts
+from debate.analysis.labels import flat, listed, method_name, set_name, unusual_verdict
 from debate.analysis.methods import Family, checked_sizes, families_of, other_sizes
 from debate.analysis.result import Result
 from debate.analysis.runs import Runs
+from debate.analysis.samples import ModelSamples
+from debate.analysis.voting_at_cost import VoteAtCost
 from debate.exchange import captions
+from debate.exchange.baseline import VotingOnTasks, lacking, name_of_first, usual_tasks
 from debate.exchange.paper import (
     COLUMNS,
     Column,
@@ -23,11 +32,23 @@ from debate.exchange.paper import (
     with_brackets,
     with_ends,
 )
-from debate.settings.experiment import standard_verdict
-from debate.verdicts.rules import RULES
+from debate.store.records import VOTING
 
-USUAL_BASELINE = "vote"
 UNITS = {"cost_usd": "", "tokens": " tokens"}
+TOO_FEW = "The runs hold too few samples to score this vote at that spend."
+STOPPED_SHORT = (
+    "The runs hold too few samples for voting that stops early to use the whole spend, so it may be stronger than this."
+)
+LEAD_IS_UNTESTED = "This method stops early too, so its lead is left out until that voting has been scored."
+
+
+class Baseline(NamedTuple):
+    name: str
+    sides: list[AtCost]
+    """A method is ahead only if it beats each of these."""
+    family: Family | None = None
+    """None for voting."""
+    is_settled: bool = True
 
 
 class MethodTable:
@@ -37,39 +58,74 @@ class MethodTable:
         self.runs, self.results, self.metric, self.budget = runs.under(metric), results, metric, budget
         self.sizes = checked_sizes(sizes, runs.settings().values())
         self.families = families_of(results, self.sizes)
-        self.found = {family.name: self.interpolated(family) for family in self.families}
+        self.votings: dict[str, VotingOnTasks] = {}
+        self.lacking: list[ModelSamples] = []
+        """The models of which voting needs more samples."""
+        self.found = {family.name: self.scored(family) for family in self.families}
         if not any(found.spends for found in self.found.values()):
             raise InputError(why_no_spend(results, budget))
 
-    def scorer_of(self, family: Family) -> Runs:
-        """Returns the store under the verdict by which this method is scored."""
-        verdict = family.runs[0].rescored.get("verdict")
-        return self.runs._under_verdict(verdict) if verdict in RULES else self.runs
+    def voting_on(self, tasks_hash: str) -> VotingOnTasks:
+        if tasks_hash not in self.votings:
+            results = [each for each in self.results if each.tasks_hash == tasks_hash]
+            priced = [each for each in results if getattr(each.final, self.budget.unit)]
+            self.votings[tasks_hash] = VotingOnTasks(self.runs, priced, self.budget, self.metric)
+        return self.votings[tasks_hash]
 
-    def interpolated(self, family: Family) -> AtCost:
-        return at_cost({result.run: self.scorer_of(family).scores(result.run) for result in family.runs}, self.budget)
+    def is_a_vote(self, family: Family) -> bool:
+        is_plain = family.protocol == "vote" and not unusual_verdict(family.runs[0].settings)
+        return is_plain and compares_verdicts(self.metric)
+
+    def scored(self, family: Family) -> AtCost:
+        """Interpolates a method. That would understate a plain vote, which is scored from its samples instead."""
+        found = at_cost({result.run: self.runs.scores(result.run) for result in family.runs}, self.budget)
+        if not (found.spends and self.is_a_vote(family)):
+            return found
+        voting, run = self.voting_on(family.runs[0].tasks_hash), max(found.spends, key=found.spends.__getitem__)
+        if self.budget.amount < (1 - ROUNDING) * found.spends[run] / self.runs[run].settings["agents"]:
+            return found  # The spend does not buy one sample.
+        vote = voting.vote(run, voting.panel_of(run), "fixed")
+        self.lacking += lacking([vote])
+        scores = vote.scores if vote.is_settled else {}
+        return replace(found, weights={}, scores=scores, corrected=scores)
+
+    def votes(self) -> list[VoteAtCost]:
+        """Returns the voting rules of the methods that have a score, on the tasks that most of their runs have."""
+        results = [result for family in self.families if self.found[family.name].scores for result in family.runs]
+        if not (results and compares_verdicts(self.metric)):
+            return []
+        votes = self.voting_on(usual_tasks(results)).votes_against([result.run for result in results])
+        self.lacking += lacking(votes)
+        if not all(vote.is_settled for vote in votes if vote.rule == "fixed"):
+            return []
+        return sorted((vote for vote in votes if vote.scores), key=lambda vote: -round(vote.at_cost.score, 9))
 
     def table(self, against: str | None, asked: Sequence[str]) -> PaperTable:
         """Returns the table.
 
         `against` is a protocol, or a run that stands for its method. `asked` names the columns.
         """
-        candidates = [self.as_a_baseline(family) for family in self.baselines(against)]
-        rivals = {family.name: self.rival_of(family, candidates) for family in self.families}
-        pairs = {name: (self.found[name], self.found[rival.name]) for name, rival in rivals.items() if rival}
-        tested = dict(zip(pairs, differences(list(pairs.values()), metric_named(self.metric).reach), strict=True))
-        rows = [self.row_of(each, rivals[each.name], tested.get(each.name), len(tested)) for each in self.families]
+        votes = [] if against else self.votes()
+        baseline = self.baseline_named(against) if against else None
+        if votes:
+            sides, is_settled = [vote.at_cost for vote in votes], all(vote.is_settled for vote in votes)
+            baseline = Baseline(name_of_first(votes), sides, None, is_settled)
+        tested = [each.name for each in self.families if baseline and self.is_tested(each, baseline)]
+        rows = [self.row_of(each, baseline if each.name in tested else None, len(tested)) for each in self.families]
+        if baseline and votes:
+            rows.append(self.row_of_voting(baseline, votes[0]))
         columns = chosen_columns(asked or usual_columns(rows), self.known_columns(), rows)
         whose = " They are the means of single agents." if self.metric.startswith("agents.") else ""
         scores, *remarks = captions.of_scores(rows, self.results, self.metric)
         caption = [
             f"Each method is scored at a mean spend of {self.text(self.budget.amount)} per task.",
             scores + whose,
-            "A score is interpolated, task by task, between the method's next cheaper and next dearer run.",
+            "A method's score is interpolated, task by task, between its next cheaper and next dearer run.",
+            *["Votes are scored at that very spend, from the runs' independent samples."] * bool(self.votings),
             *remarks,
             *captions.of_differences(rows, columns, self.metric),
         ]
-        self.advise(candidates)
+        self.advise(baseline)
         return PaperTable(rows, columns, " ".join(caption), bool(asked))
 
     def text(self, amount: float) -> str:
@@ -86,92 +142,90 @@ class MethodTable:
             "range": Column("Spend of its runs", ["least_spend", "most_spend"], spends),
         }
 
-    def baselines(self, against: str | None) -> list[Family]:
-        protocol = USUAL_BASELINE if against is None else against
-        by_protocol = [each for each in self.families if method_name(each.protocol) == protocol]
-        if by_protocol or against is None:
-            return by_protocol
-        run = self.runs[against]
-        by_run = [each for each in self.families if len(families_of([*each.runs, run], self.sizes)) == 1]
-        if not by_run:
+    def baseline_named(self, against: str) -> Baseline:
+        """Returns the method of a run, or of a protocol. Of several with that protocol, it is the strongest."""
+        named = [each for each in self.families if method_name(each.protocol) == against] or [
+            each for each in self.families if len(families_of([*each.runs, self.runs[against]], self.sizes)) == 1
+        ]
+        if not named:
             raise InputError(f"--against {against}: that run's method is not in this table")
-        return by_run
+        best = max(named, key=lambda each: found.score if (found := self.found[each.name]).scores else -2)
+        return Baseline(best.name, [self.found[best.name]], best)
 
-    def as_a_baseline(self, family: Family) -> Family:
-        """Returns the method as a fair baseline.
+    def is_tested(self, family: Family, baseline: Baseline) -> bool:
+        is_the_baseline = family.name == baseline.name if baseline.family else self.is_a_vote(family)
+        return not is_the_baseline and bool(self.found[family.name].scores.keys() & baseline.sides[0].scores.keys())
 
-        Samples under an unusual verdict get a second row, with the standard vote.
-        """
-        if not any(is_unusual_vote(result.settings, result.table.final()) for result in family.runs):
-            return family
-        verdict = standard_verdict(family.runs[0].settings["direct"])
-        rescored = self.runs._under_verdict(verdict).results([result.run for result in family.runs])
-        for other in self.families:
-            if len(families_of([*other.runs, *rescored], self.sizes)) == 1:
-                return other
-        name, conditions = f"{family.name} under the standard rule", family.conditions | {"verdict": verdict}
-        standard = Family(name, rescored, family.sizes, conditions)
-        self.families.insert([each.name for each in self.families].index(family.name), standard)
-        self.found[name] = self.interpolated(standard)
-        return standard
-
-    def rival_of(self, family: Family, candidates: Sequence[Family]) -> Family | None:
-        """Returns the baseline whose model, tasks and other settings are most like the method's, if it has a score."""
-        if not candidates or family.name in [each.name for each in candidates]:
-            return None
-
-        def distance(other: Family) -> tuple[bool, bool, int, str]:
-            differing = [name for name, value in family.conditions.items() if other.conditions.get(name) != value]
-            return "tasks" in differing, "model" in differing, len(differing), other.runs[0].run
-
-        rival = min(candidates, key=distance)
-        return rival if self.found[family.name].scores.keys() & self.found[rival.name].scores.keys() else None
-
-    def row_of(self, family: Family, rival: Family | None, difference: Gain | None, tests: int) -> Row:
+    def row_of(self, family: Family, baseline: Baseline | None, tests: int) -> Row:
         found = self.found[family.name]
+        lead = difference(found, baseline.sides, tests, metric_named(self.metric).reach) if baseline else None
+        caveats = self.caveats_of(family, baseline, lead)
+        if baseline and lead and lead.outcome == "higher" and not baseline.is_settled and self.varies(family):
+            baseline, lead, caveats = None, None, [*caveats, STOPPED_SHORT, LEAD_IS_UNTESTED]
         sizes = {result.run: size for result, size in zip(family.runs, family.sizes, strict=True)}
-        low, high = found.interval(metric_named(self.metric).lowest) if found.scores else (None, None)
         first, *others = (flat(result.settings) for result in family.runs)
-        settings = {name: value for name, value in first.items() if all(other[name] == value for other in others)}
+        settings = {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
+        return self.figures(family.name, found, family.runs[0]) | {
+            "between": " and ".join(sizes[run] for run in found.weights) or None,
+            **difference_fields(lead, baseline and baseline.name),
+            "caveats": caveats,
+            "settings": settings | {"protocol": method_name(family.protocol)},
+        }
+
+    def row_of_voting(self, baseline: Baseline, strongest: VoteAtCost) -> Row:
+        run = strongest.voters[0].run
+        result = self.runs[run.id]
+        caveats = lost_among(VOTING, Counter(strongest.counts))
+        caveats += of_the_scores(run, result.trained_on, result.turns["reasoned_unasked"], "the run with its samples")
+        return self.figures(baseline.name, strongest.at_cost, result) | {
+            "between": None,
+            **difference_fields(None, None),
+            "caveats": caveats + [STOPPED_SHORT] * (not baseline.is_settled),
+            "settings": {"model": [samples.model for samples in strongest.voters]},
+        }
+
+    def figures(self, name: str, found: AtCost, result: Result) -> Row:
+        """Returns the fields that every row has. `result` is that of a run on the row's tasks."""
+        low, high = found.interval(metric_named(self.metric).lowest) if found.scores else (None, None)
         return {
-            "name": family.name,
+            "name": name,
+            "set": set_name(result),
             "tasks": len(found.scores) or None,
-            "split": family.conditions["split"],
+            "split": result.provenance.split,
             "metric": score_name(self.metric),
             "spend": self.budget.amount,
             "unit": self.budget.unit,
             "score": found.score if found.scores else None,
             "score_low": low,
             "score_high": high,
-            "between": " and ".join(sizes[run] for run in found.weights) or None,
             "weights": found.weights,
             "least_spend": min(found.spends.values(), default=None),
             "most_spend": max(found.spends.values(), default=None),
-            **difference_fields(difference, tests, rival.name if rival else None),
-            "caveats": self.caveats_of(family, rival, difference),
-            "set": set_name(family.runs[0]),
-            "settings": settings | {"protocol": method_name(family.protocol)},
         }
 
-    def caveats_of(self, family: Family, rival: Family | None, difference: Gain | None) -> list[str]:
+    def caveats_of(self, family: Family, baseline: Baseline | None, lead: Difference | None) -> list[str]:
         found = self.found[family.name]
-        if not found.weights:
-            return [why_no_score(found, self.budget)]
+        if not found.scores:
+            is_short = self.is_a_vote(family) and self.budget.amount > min(found.spends.values(), default=inf)
+            return [TOO_FEW if is_short else why_no_score(found, self.budget)]
+        used = found.weights or [max(found.spends, key=found.spends.__getitem__)]
         names = {
             result.run: f"the run with {size}"
             for result, size in zip(family.runs, family.sizes, strict=True)
-            if result.run in found.weights or result.tasks_scored < result.tasks  # the second narrows the tasks
+            if result.run in used or result.tasks_scored < result.tasks  # the second narrows the tasks
         }
-        by_run = self.scorer_of(family).caveats(names, is_tested=bool(difference))
+        by_run = self.runs.caveats(names, is_tested=bool(lead))
         caveats = [each for own in by_run.values() for each in own]
         if not all(result.method_is_complete for result in family.runs):
             caveats.append("A run of this method is not finished.")
-        if rival and difference:
+        if baseline and lead:
             final = family.runs[0].final
             copied = final.scores["copy_input"][bare_name(self.metric)] if final else 0.0
-            caveats += floor_or_ceiling(found.score, found.score - difference.difference, copied)
-            caveats += fewer_tasks(difference.tasks, len(found.scores), len(self.found[rival.name].scores))
-            caveats += uneven_stopping([("this method", self.varies(family)), (rival.name, self.varies(rival))])
+            caveats += floor_or_ceiling(found.score, found.score - lead.difference, copied)
+            caveats += fewer_tasks(lead.tasks, len(found.scores), len(baseline.sides[0].scores))
+        if baseline and baseline.family:
+            varies = [("this method", self.varies(family)), (baseline.name, self.varies(baseline.family))]
+            caveats += uneven_stopping(varies)
         return caveats
 
     def varies(self, family: Family) -> bool:
@@ -179,11 +233,12 @@ class MethodTable:
         used = self.found[family.name].weights
         return any(result.varies_its_turns for result in family.runs if result.run in used)
 
-    def advise(self, baselines: Sequence[Family]) -> None:
+    def advise(self, baseline: Baseline | None) -> None:
         """Says on standard error how to fill the table's gaps."""
-        ranges = [found.spends.values() for found in self.found.values() if found.spends]
-        least, most = max(map(min, ranges)), min(map(max, ranges))
-        if not all(found.weights for found in self.found.values() if found.spends):
+        methods = [self.found[each.name] for each in self.families if not self.is_a_vote(each)]
+        if not all(found.scores for found in methods if found.spends):
+            ranges = [found.spends.values() for found in methods if found.spends]
+            least, most = max(map(min, ranges)), min(map(max, ranges))
             remedy = (
                 f"All methods have runs on both sides of any spend from {self.text(least)} to {self.text(most)}."
                 if least <= most
@@ -195,10 +250,8 @@ class MethodTable:
                     f"one method, give --size {','.join([*self.sizes, *swept])}."
                 )
             say(f"Some methods have no score at {self.text(self.budget.amount)}. {remedy}")
-        if not baselines and len(self.families) > 1:
-            say(f"No run uses the protocol {USUAL_BASELINE}, so name a baseline with --against to get differences.")
-        elif baselines and not any(self.found[each.name].weights for each in baselines):
-            say(f"There are no differences, because {baselines[0].name} has no score at this spend.")
+        if baseline and not baseline.sides[0].scores:
+            say(f"There are no differences, because {baseline.name} has no score at this spend.")
 
 
 def why_no_score(found: AtCost, budget: TaskBudget) -> str:

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from arc import InputError
+from arc.difference import Difference
 from arc.spreadsheets import csv_lines
 from arc.terminal import printable
-from debate.analysis.at_cost import Gain
 from debate.analysis.comparison import Comparison
 from debate.analysis.labels import dollars, in_prose, metric_title, points, setting_text
 from debate.exchange import latex
@@ -53,7 +53,7 @@ def with_ends(field: str) -> list[str]:
     return [field, f"{field}_low", f"{field}_high"]
 
 
-def difference_fields(difference: Comparison | Gain | None, corrected_for: int | None, against: str | None) -> Row:
+def difference_fields(difference: Comparison | Difference | None, against: str | None) -> Row:
     """Returns the fields of a row that give its paired difference from a baseline. Without one they are None."""
     low, high = difference.interval if difference else (None, None)
     return {
@@ -63,7 +63,7 @@ def difference_fields(difference: Comparison | Gain | None, corrected_for: int |
         "confidence": difference and difference.confidence,
         "p_value": difference and difference.p_adjusted,
         "p_uncorrected": difference and difference.p_value,
-        "corrected_for": corrected_for if difference else None,
+        "corrected_for": difference and difference.corrected_for,
         "against": against,
     }
 
@@ -117,11 +117,8 @@ def cells_of(table: PaperTable) -> list[list[str]]:
 def with_notes(table: PaperTable) -> tuple[list[list[str]], list[str]]:
     """Returns the cells and the notes. A caveat of only some rows gets a number, which those rows carry."""
     rows_by_caveat = defaultdict(list)
-    rivals = {row["against"] for row in table.rows} - {None}
-    notes_rivals = len(rivals) > 1 and "against" not in table.columns and table.columns.keys() & {"difference", "p"}
     for place, row in enumerate(table.rows, 1):
-        rival = [f"The baseline is {in_prose(row['against'])}."] if notes_rivals and row["against"] else []
-        for caveat in dict.fromkeys([*rival, *row["caveats"]]):
+        for caveat in dict.fromkeys(row["caveats"]):
             rows_by_caveat[on_one_line(caveat)].append(place)
     cells, marks = cells_of(table), defaultdict(list)
     shared = [caveat for caveat, places in rows_by_caveat.items() if len(places) == len(table.rows)]

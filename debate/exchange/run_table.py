@@ -63,8 +63,8 @@ def row_of(result: Result, name: str) -> Row:
 
 def difference_of(effect: Comparison | None) -> Row:
     if effect is None:
-        return difference_fields(None, None, None) | {"compared": None}
-    return difference_fields(effect, effect.corrected_for, effect.second.name) | {"compared": effect.metric}
+        return difference_fields(None, None) | {"compared": None}
+    return difference_fields(effect, effect.second.name) | {"compared": effect.metric}
 
 
 def usual_columns(rows: Sequence[Row]) -> list[str]:

@@ -7,7 +7,7 @@ import pytest
 
 from arc import InputError
 from arc.stats import interval
-from debate.analysis.at_cost import AtCost, TaskBudget, at_cost, differences
+from debate.analysis.at_cost import AtCost, TaskBudget, at_cost, difference
 from debate.analysis.runs import TaskScore
 
 SIX = TaskBudget(6, "cost_usd")
@@ -48,7 +48,7 @@ def test_uncertain_costs_do_not_turn_the_limit_of_the_draws_into_a_large_p_value
     scores = {str(task): rng.uniform(0.2, 1) * (task % 2) for task in range(100)}
     corrected = {task: 2.5 * score for task, score in scores.items()}
     nothing = dict.fromkeys(scores, 0.0)
-    [gain] = differences([(AtCost({}, {}, scores, corrected), AtCost({}, {}, nothing, nothing))])
+    gain = difference(AtCost({}, {}, scores, corrected), [AtCost({}, {}, nothing, nothing)], rows=1)
     assert gain.p_value < 0.02 and gain.interval[0] > 0.05
 
 
@@ -87,7 +87,7 @@ def test_intervals_cover_and_a_true_gain_is_found(tasks, gain, trials):
         for method, truth in ((vote, 0.2), (others[0], 0.2 + gain)):
             low, high = method.interval()
             covered.append(low <= truth <= high)
-        tested = differences([(other, vote) for other in others])
+        tested = [difference(other, [vote], rows=len(others)) for other in others]
         all_covered.append(all(each.interval[0] <= gain <= each.interval[1] for each in tested))
         found.append(any(each.p_adjusted < 0.05 for each in tested) if gain == 0 else tested[0].interval[0] > 0)
         assert all((each.p_adjusted < 0.05) != (each.interval[0] <= 0 <= each.interval[1]) for each in tested)

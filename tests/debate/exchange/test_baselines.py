@@ -27,9 +27,9 @@ def test_samples_under_a_users_verdict_do_not_pass_for_a_vote(lab):
     assert "chosen by the verdict rarest" in lab.command("table").out
 
     rows = rows_of(lab, f"--at-cost {vote.final.cost_usd}")
-    own, standard = rows["vote"], rows["vote under the standard rule"]
+    own, [standard] = rows["vote"], [row for name, row in rows.items() if name.startswith("voting")]
     assert (own["score"], standard["score"]) == ("0.0", "1.0")
-    assert said in own["caveats"] and not standard["caveats"]
+    assert said in own["caveats"] and said not in standard["caveats"]
     assert (own["against"], own["difference"]) == (standard["name"], "-1.0")
 
 
@@ -47,7 +47,7 @@ def test_a_method_that_stops_early_is_not_set_against_a_fixed_vote_without_a_wor
     method, runs, said = lab.run(protocol=until, price=(1, 1)), debate.load(lab.out), "took more on some"
     assert f"{method.run} {said}" in runs.compare(two.run, method.run).sentence
     assert said not in runs.compare(one.run, two.run).sentence
-    assert said in rows_of(lab, f"--at-cost {method.final.cost_usd / 2}")["until"]["caveats"]
+    assert said in rows_of(lab, f"--at-cost {method.final.cost_usd / 2} --against vote")["until"]["caveats"]
 
 
 def test_a_difference_on_fewer_tasks_than_its_row_has_says_so(lab):

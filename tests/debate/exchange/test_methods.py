@@ -61,26 +61,24 @@ def test_the_three_commands(lab):
     assert "Score against cost for 5 methods" in (lab.out / "plots/methods.svg").read_text()
 
 
-def test_at_a_cost_each_method_is_interpolated_and_set_against_vote(lab, sized):
-    votes, debates = sized
+def test_at_a_cost_each_method_is_interpolated_and_set_against_voting(lab, sized):
+    _, debates = sized
     cost = 0.75 * per_task(debates[0]) + 0.25 * per_task(debates[1])
-    share = (cost - per_task(votes[0])) / (per_task(votes[1]) - per_task(votes[0]))
-    scores = [[each.final.scores["verdict"]["exact"] for each in runs] for runs in sized]
-    voted, debated = (1 - share) * scores[0][0] + share * scores[0][1], 0.75 * scores[1][0] + 0.25 * scores[1][1]
+    debated = 0.75 * debates[0].headline.score + 0.25 * debates[1].headline.score
     rows = table(lab, f"--at-cost {cost}")
-    assert 0 < share < 1 and voted != debated
-    assert [float(rows[name]["score"]) for name in ("vote", "debate")] == pytest.approx([voted, debated])
-    assert (rows["debate"]["against"], rows["debate"]["between"]) == ("vote", "agents=2 and agents=3")
-    assert float(rows["debate"]["difference"]) == pytest.approx(debated - voted) and not rows["vote"]["difference"]
+    ours, voting = rows["debate"], rows[rows["debate"]["against"]]
+    assert (float(ours["score"]), ours["between"]) == (pytest.approx(debated), "agents=2 and agents=3")
+    assert voting["name"].startswith("voting") and float(voting["score"]) >= float(rows["vote"]["score"])
+    assert float(ours["difference"]) == pytest.approx(debated - float(voting["score"]))
+    assert not rows["vote"]["difference"]
     for against in ("debate", debates[1].run):
         turned = table(lab, f"--at-cost {cost} --against {against}")
-        assert float(turned["vote"]["difference"]) == pytest.approx(voted - debated)
+        assert float(turned["vote"]["difference"]) == pytest.approx(float(rows["vote"]["score"]) - debated)
 
     for agents in (2, 3):
         lab.run(agents=agents, price=(100, 100), seed=5)
-    more = table(lab, f"--at-cost {cost}")
-    assert more["debate, seed=0"]["difference"] == rows["debate"]["difference"]
-    assert more["debate, seed=0"]["corrected_for"] == "2" and float(more["debate, seed=0"]["confidence"]) == 0.975
+    more = table(lab, f"--at-cost {cost}")["debate, seed=0"]
+    assert more["difference"] == ours["difference"] and float(more["confidence"]) == 0.975
 
 
 def test_nothing_is_extrapolated_and_the_gap_is_explained(lab, sized):

@@ -1,0 +1,92 @@
+"""Gathers the samples that several runs hold of each model, so that voting can be scored at any cost."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from arc.task import digest
+from debate.analysis.transcript import Transcript
+from debate.store.records import Receipt, Turn
+from debate.store.run import Run
+from debate.verdicts.voting import Spend, Unit
+
+# These say what a method does with its samples. Any other setting may change the samples themselves.
+OF_THE_METHOD = """
+    model models judge_model agents rounds seed repeats protocol parameters topology share history feedback disputes
+    verdict reviews stop_early quorum controls control sequential plant_wrong_peer
+""".split()
+Place = tuple[str, tuple[int, ...], int]
+"""A case's task, test inputs and seed."""
+
+
+@dataclass(eq=False)
+class ModelSamples:
+    """Holds the samples of one model under one set of settings and prompts."""
+
+    model: str
+    cases: Sequence[Transcript] = ()
+    """The cases of the run that has the most of them for each case. Voting is scored on these."""
+    by_seat: defaultdict[Place, dict[int, Turn]] = field(default_factory=lambda: defaultdict(dict))
+    calls: list[Receipt] = field(default_factory=list)
+    """What the methods paid this model for."""
+
+    @property
+    def run(self) -> Run:
+        return self.cases[0].run
+
+    def of_case(self, case: Transcript) -> list[Turn]:
+        return [turn for _, turn in sorted(self.by_seat[place_of(case)].items())]
+
+    def usual_cost(self, unit: Unit) -> float:
+        """Returns the mean cost of a sample, or if there is none of one of the model's other calls."""
+        samples = [turn.receipts for turns in self.by_seat.values() for turn in turns.values()]
+        return fmean(getattr(Spend.of(calls), unit) or 0.0 for calls in samples or [[call] for call in self.calls])
+
+
+def gathered(cases_by_run: Mapping[str, Sequence[Transcript]]) -> dict[str, dict[str, ModelSamples]]:
+    """Returns the samples of each model that each run's method paid for. Runs that can share them get one object."""
+    by_kind: dict[str, ModelSamples] = {}
+    by_run: dict[str, dict[str, ModelSamples]] = {id: {} for id in cases_by_run}
+    most: dict[str, float] = {}
+    for id, cases in cases_by_run.items():
+        run = cases[0].run
+        for model, calls in paid_calls(cases).items():
+            kind = digest(model, run.identities.get(model), settings_of_samples(run, model), run.spec.own_templates)
+            samples = by_run[id][model] = by_kind.setdefault(kind, ModelSamples(model))
+            samples.calls += calls
+            own = {place_of(case): {turn.seat: turn for turn in samples_in(case, model)} for case in cases}
+            for place, turns in own.items():
+                samples.by_seat[place] = turns | samples.by_seat[place]
+            if (count := fmean(map(len, own.values()))) > most.get(kind, -1):
+                most[kind], samples.cases = count, cases
+    return by_run
+
+
+def paid_calls(cases: Sequence[Transcript]) -> dict[str, list[Receipt]]:
+    """Returns the method's calls by model. A parser only reads for another model, so its calls count as that one's."""
+    calls: defaultdict[str, list[Receipt]] = defaultdict(list)
+    for case in cases:
+        for turn in case.debate.turns:
+            calls[turn.model] += turn.receipts
+        for call in (call for ruling in case.debate.rulings for call in ruling.calls):
+            calls[call.model].append(call)
+    return {model: own for model, own in calls.items() if own and cases[0].run.identities.get(model) != "human"}
+
+
+def settings_of_samples(run: Run, model: str) -> dict[str, Any]:
+    """Returns the settings that decide what a model's samples are."""
+    settings = run.settings.as_dict() | {"state_confidence": run.settings.asks_confidence}
+    own = run.settings.models.get(model, {})
+    return {name: own.get(name, value) for name, value in settings.items() if name not in OF_THE_METHOD}
+
+
+def samples_in(case: Transcript, model: str) -> list[Turn]:
+    turns = [turn for record in case.case.arms.values() for turn in record.turns]
+    samples = [turn for turn in turns if turn.is_sample and turn.model == model and turn.ending != "failed"]
+    return [turn.model_copy(update={"helper": None}) if turn.helper else turn for turn in samples]  # so that it votes
+
+
+def place_of(case: Transcript) -> Place:
+    return case.task.hash, tuple(case.tests), case.seed

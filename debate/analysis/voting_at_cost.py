@@ -1,0 +1,91 @@
+"""Scores the voting rules at one spend for a task, from the samples that runs on the same tasks already hold."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from debate.analysis.at_cost import AtCost, TaskBudget
+from debate.analysis.samples import ModelSamples
+from debate.analysis.score_table import counts_of
+from debate.analysis.scoring import Scorer
+from debate.analysis.transcript import Transcript
+from debate.settings.experiment import standard_verdict
+from debate.store.records import VOTING, ArmRecord, Rule, Vote
+from debate.verdicts.voting import CLOSE_ENOUGH, Bank, Sample, arm_of, offset_of, size_for
+
+Voters = tuple[ModelSamples, ...]
+"""The models that take turns in a vote."""
+
+
+class VoteAtCost(NamedTuple):
+    voters: Voters
+    rule: Rule
+    scores: dict[str, float]
+    """By task. It is empty if the samples allow no vote at all."""
+    is_settled: bool
+    """False if the samples ran out before the spend did. The scores are then those of a cheaper vote."""
+    counts: dict[str, int]
+    """What became of its turns, as in a row of scores."""
+
+    @property
+    def at_cost(self) -> AtCost:
+        return AtCost({}, {}, self.scores, self.scores)
+
+
+def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: TaskBudget, metric: str) -> VoteAtCost:
+    """Scores one rule. `cheapest` answers the tasks for which the spend buys no sample of the voters."""
+    cases = voters[0].cases
+    by_name = {each.model: each for each in (cheapest, *voters)}
+    turns = [{model: each.of_case(case) for model, each in by_name.items()} for case in cases]
+    if not all(any(own[model] for own in turns) for model in by_name):
+        return VoteAtCost(voters, rule, {}, is_settled=False, counts={})
+    tasks = len({(case.task.id, case.seed) for case in cases})
+    verdict = standard_verdict(all(each.run.settings.for_model(each.model).direct for each in voters))
+    costs = costs_of_votes(voters[0], tasks, budget) if rule == "fixed" and len(voters) == 1 else []
+    if len(costs) > 1 and budget.amount >= (1 - CLOSE_ENOUGH) * costs[1]:
+        size = max(1.0, float(np.interp(budget.amount, costs, range(len(costs)))))
+        records = [ArmRecord(turns=voters[0].of_case(case)[: len(costs) - 1], verdict=verdict) for case in cases]
+        scores = by_task(cases, records, lambda scorer: over_subsets(scorer, size, metric))
+        return VoteAtCost(voters, rule, scores, costs[-1] >= (1 - CLOSE_ENOUGH) * budget.amount, counts_of(records))
+
+    banks = [
+        Bank(offset_of(case.case), {model: list(map(Sample.of, own[model])) for model in own})
+        for case, own in zip(cases, turns, strict=True)
+    ]
+    fallback = None if cheapest in voters or len(voters) > 1 else cheapest.model
+    vote = Vote(models=[each.model for each in voters], rule=rule, fallback=fallback)
+    vote, _, is_settled = size_for(vote, banks, budget.amount * tasks, budget.unit)
+    held = (arm_of(vote, own, bank.offset, verdict) for own, bank in zip(turns, banks, strict=True))
+    records = list(filter(None, held))
+    if len(records) < len(cases):
+        return VoteAtCost(voters, rule, {}, is_settled=False, counts={})
+    scores = by_task(cases, records, lambda scorer: scorer.at_end(VOTING)[metric])
+    return VoteAtCost(voters, rule, scores, is_settled, counts_of(records))
+
+
+def costs_of_votes(samples: ModelSamples, tasks: int, budget: TaskBudget) -> list[float]:
+    """Returns what a task costs with 0, 1, 2 and more samples, as far as every case has them."""
+    columns = zip(*map(samples.of_case, samples.cases), strict=False)
+    costs = [sum(getattr(Sample.of(turn).spend, budget.unit) or 0.0 for turn in turns) / tasks for turns in columns]
+    return [0.0, *np.cumsum(costs)]
+
+
+def over_subsets(scorer: Scorer, size: float, metric: str) -> float:
+    """Returns the mean score of a vote of this size. A fraction mixes the two sizes around it."""
+    shares = {math.floor(size) + 1: size % 1, math.floor(size): 1 - size % 1}
+    return sum(share * scorer.over_subsets(VOTING, number)[metric] for number, share in shares.items() if share)
+
+
+def by_task(
+    cases: Sequence[Transcript], records: Sequence[ArmRecord], score: Callable[[Scorer], float]
+) -> dict[str, float]:
+    """Scores each case's vote, and averages over a task's test inputs and repeats."""
+    scores: defaultdict[str, list[float]] = defaultdict(list)
+    for case, record in zip(cases, records, strict=True):
+        voted = Transcript(case.store, case.run, case.task, case.case.model_copy(update={"arms": {VOTING: record}}))
+        scores[case.task.content] += [score(Scorer(voted, test)) for test in range(len(case.tests))]
+    return {task: round(fmean(values), 12) for task, values in scores.items()}

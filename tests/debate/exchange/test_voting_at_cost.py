@@ -1,0 +1,86 @@
+"""The baseline of --at-cost: voting at that very spend, from the samples that the listed runs hold."""
+
+import csv
+import io
+import itertools
+import shlex
+from statistics import fmean
+
+import pytest
+from helpers import MODEL, echo, right
+from scripted_server import Raw
+
+
+def table(lab, flags):
+    done = lab.command(f"table --format csv {flags}")
+    assert done.status == 0, done.err
+    return {row["name"].split()[0].rstrip(","): row for row in csv.DictReader(io.StringIO(done.out))}
+
+
+def at_one_price(script):
+    """Every call has 100 tokens."""
+
+    def reply(asked):
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": script(asked)}}
+        return Raw(200, {"choices": [choice], "usage": {"prompt_tokens": 90, "completion_tokens": 10}})
+
+    return reply
+
+
+def command_in(done):
+    [line] = [line for line in done.err.splitlines() if " -m debate " in line]
+    return shlex.split(line.partition(" -m debate ")[2])
+
+
+def test_a_smaller_vote_is_the_mean_over_subsets_and_is_never_interpolated(lab):
+    answers = "RRRWW"
+    replies = [at_one_price(right if each == "R" else echo) for each in answers]
+    for agents in (5, 1):
+        lab.in_order(*replies, protocol="vote", agents=agents)
+
+    def by_hand(size):
+        margins = [each.count("R") - each.count("W") for each in itertools.combinations(answers, size)]
+        return fmean(0.5 if margin == 0 else margin > 0 for margin in margins)
+
+    for tokens, score in ((100, 0.6), (300, 0.7), (350, (by_hand(3) + by_hand(4)) / 2), (500, 1)):
+        assert float(table(lab, f"--at-cost {tokens}tokens")["vote"]["score"]) == pytest.approx(score)
+    assert [table(lab, f"--at-cost {tokens}tokens")["vote"]["score"] for tokens in (90, 600)] == ["", ""]
+
+
+def test_every_row_is_set_against_the_strongest_vote_of_any_model(lab):
+    lab.write_tasks(10)
+    for model, script in ((MODEL, echo), ("compatible/strong", right)):
+        lab.run(at_one_price(script), model=model, agents=2, rounds=2, control="voting")
+    done = lab.command("table --format csv --at-cost 400tokens")
+    weak, strong, voting = csv.DictReader(io.StringIO(done.out))
+    assert (voting["name"], voting["score"]) == ("voting by compatible/strong with the fixed rule", "1.0")
+    assert [(row["against"], row["difference"]) for row in (weak, strong)] == [
+        (voting["name"], "-1.0"),
+        (voting["name"], "0.0"),
+    ]
+    assert "more samples" not in done.err
+
+
+def test_without_enough_samples_there_is_no_difference_and_the_command_buys_them(lab):
+    lab.write_tasks(6)
+    script = at_one_price(lambda asked: right(asked) if asked.round > 1 else echo(asked))
+    lab.run(script, agents=2, rounds=3, n_data=4, seed=3, temperature=0.5, param={"top_p": 0.9}, price=(1, 2))
+    lab.run(protocol="vote", agents=9, n_data=4, seed=3, temperature=0.2)  # these are another model's samples
+    done = lab.command("table --at-cost 600tokens")
+    assert "Difference" not in done.out and "| voting" not in done.out
+    sent = len(lab.server.asked)
+    assert lab.command("", *command_in(done)).status == 0 and len(lab.server.asked) - sent == 4 * (6 - 2)
+    rows = table(lab, "--at-cost 600tokens")
+    assert (rows["voting"]["score"], rows["debate"]["difference"]) == ("0.0", "1.0")
+
+
+def test_a_helpers_model_must_have_voted_too(lab):
+    async def consulted(panel):
+        return await panel.turn(panel.helper("expert", model="judge"), [await panel.turn(panel.agents[0])])
+
+    script = at_one_price(lambda asked: right(asked) if asked.body["model"] == "strong" else echo(asked))
+    lab.run(script, protocol="vote", agents=6)
+    lab.run(protocol=consulted, judge_model="compatible/strong")
+    done = lab.command("table --at-cost 200tokens")
+    assert "Difference" not in done.out and lab.command("", *command_in(done)).status == 0
+    assert table(lab, "--at-cost 200tokens")["consulted"]["difference"] == "0.0"
