@@ -23,7 +23,7 @@ from debate.analysis.comparison import Comparison
 from debate.analysis.score_table import ScoreTable
 from debate.analysis.transcript import with_votes
 from debate.store.records import Case, Receipt, Vote, holds_samples
-from debate.verdicts.voting import Count, Sample
+from debate.verdicts.voting_rules import Count, Sample
 
 REDRAWN_PER_RUN = 25
 

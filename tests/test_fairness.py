@@ -9,7 +9,7 @@ from simulation import conclusion_of, final_rows, play
 
 from debate.analysis.summaries import summarise
 from debate.store.store import Store
-from debate.verdicts import voting
+from debate.verdicts import voting_rules
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +34,7 @@ def test_a_true_gain_is_found():
 
 def test_voting_without_the_stronger_helpers_model_is_caught(monkeypatch):
     def only_the_panels(spend, models, seats, banks):
-        return voting.sizings_for(spend, [seats[0]], seats, banks)
+        return voting_rules.sizings_for(spend, [seats[0]], seats, banks)
 
     monkeypatch.setattr("debate.protocols.controls.voting.sizings_for", only_the_panels)
     name = "a stronger helper"

@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 from arc import InputError
 from arc.difference import Difference, Standard
 from arc.stats import interval
-from debate.analysis.voting import against_the_strongest
-from debate.verdicts.voting import Unit
+from debate.analysis.strongest_vote import against_the_strongest
+from debate.verdicts.voting_rules import Unit
 
 # A printed cost has three figures, so one that is typed back in counts as that run's.
 ROUNDING = 0.005

@@ -12,7 +12,7 @@ from arc.metrics import bare_name, checked_metric, metric_named, score_name
 from debate.analysis import caveats
 from debate.analysis.labels import in_prose
 from debate.analysis.score_table import Row, total_spend
-from debate.analysis.voting import against_the_strongest
+from debate.analysis.strongest_vote import against_the_strongest
 from debate.settings.fields import Frozen
 
 

@@ -30,7 +30,7 @@ from debate.analysis.labels import (
 from debate.analysis.looks import Look
 from debate.analysis.origin import Origin
 from debate.analysis.score_table import Row, ScoreTable
-from debate.analysis.voting import VotingRule
+from debate.analysis.strongest_vote import VotingRule
 from debate.settings.experiment import Experiment
 from debate.settings.fields import Frozen
 from debate.store.records import DEBATE, VOTING, Vote

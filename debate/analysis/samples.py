@@ -10,7 +10,7 @@ from arc.task import digest
 from debate.analysis.transcript import Transcript
 from debate.store.records import Receipt, Turn
 from debate.store.run import Run
-from debate.verdicts.voting import Spend, Unit
+from debate.verdicts.voting_rules import Spend, Unit
 
 # These say what a method does with its samples. Any other setting may change the samples themselves.
 OF_THE_METHOD = """

@@ -17,8 +17,8 @@ from debate.analysis.rescoring import Scoring
 from debate.analysis.result import ArmTotals, Result, Standing
 from debate.analysis.score_table import Row, total_spend
 from debate.analysis.scoring import Scores, shared_names
+from debate.analysis.strongest_vote import VotingRule
 from debate.analysis.tally import Tally
-from debate.analysis.voting import VotingRule
 from debate.models.chat import total_cost
 from debate.store.records import DEBATE, VOTING
 from debate.store.run import Run

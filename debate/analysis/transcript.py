@@ -13,7 +13,7 @@ from debate.store.records import DEBATE, ArmRecord, Case, Receipt, Turn, Vote, h
 from debate.store.run import Run
 from debate.store.store import Store
 from debate.verdicts.ranking import Ranker
-from debate.verdicts.voting import arm_of, offset_of
+from debate.verdicts.voting_rules import arm_of, offset_of
 
 Votes = Mapping[str, Vote]
 """The voting rules to apply to a case's samples, by the name that each one's arm is to have."""

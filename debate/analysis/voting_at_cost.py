@@ -15,7 +15,7 @@ from debate.analysis.scoring import Scorer
 from debate.analysis.transcript import Transcript
 from debate.settings.experiment import standard_verdict
 from debate.store.records import VOTING, ArmRecord, Rule, Vote
-from debate.verdicts.voting import CLOSE_ENOUGH, Bank, Sample, arm_of, offset_of, size_for
+from debate.verdicts.voting_rules import CLOSE_ENOUGH, Bank, Sample, arm_of, offset_of, size_for
 
 Voters = tuple[ModelSamples, ...]
 """The models that take turns in a vote."""

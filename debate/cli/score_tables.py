@@ -21,7 +21,7 @@ from debate.analysis.labels import (
 )
 from debate.analysis.plain_answer import FINDINGS
 from debate.analysis.result import ArmTotals, Result
-from debate.analysis.voting import VotingRule
+from debate.analysis.strongest_vote import VotingRule
 from debate.cli.console import fits_across, table, wrapped
 from debate.store.records import DEBATE, VOTING
 

@@ -10,7 +10,7 @@ from debate.analysis.runs import Runs
 from debate.analysis.samples import ModelSamples, gathered
 from debate.analysis.voting_at_cost import VoteAtCost, Voters, vote_at_cost
 from debate.store.records import Rule
-from debate.verdicts.voting import STOPS
+from debate.verdicts.voting_rules import STOPS
 
 
 class VotingOnTasks:

@@ -236,7 +236,7 @@ class Agreement(Frozen):
 
 
 class Vote(Frozen):
-    """A voting rule at one size, for one model or for the mix of a panel. verdicts/voting.py applies it."""
+    """A voting rule at one size, for one model or for the mix of a panel. verdicts/voting_rules.py applies it."""
 
     rule: Rule
     models: list[str]

@@ -1,7 +1,7 @@
 """Tests whether the method is worth its cost, by buying the samples from which the voting rules are scored.
 
-It knows the models that the method paid for and what it spent, and nothing else about it. verdicts/voting.py has the
-rules, and says how many samples they need. They are bought in a few waves, because that depends on the earlier ones.
+It knows only the models that the method paid for, and what it spent. verdicts/voting_rules.py has the rules, and says
+how many samples they need. They are bought in a few waves, because that depends on the earlier ones.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from debate.protocols.control import Control, Slot, TryOut
 from debate.protocols.panel import Panel
 from debate.settings.experiment import Settings, standard_verdict
 from debate.store.records import SAMPLES, VOTING, ArmRecord, Case, Turn, Vote
-from debate.verdicts.voting import CURVE_SHARES, Bank, Sample, Sizing, Spend, offset_of, sizings_for
+from debate.verdicts.voting_rules import CURVE_SHARES, Bank, Sample, Sizing, Spend, offset_of, sizings_for
 
 # The cost of a model's samples is first learned on a few cases, since the spend may not buy one for each. Unless it
 # buys several, the number of cases then grows by this factor with each wave.

@@ -355,7 +355,7 @@ def test_the_new_turns_go_through_batches_and_a_dry_run_counts_the_waves(vendor)
     assert vendor.debate(f"{line} --json").json["complete"] and len(vendor.server.batches) == 6
     assert vendor.debate(f"{line} --dry-run --json").json["waves"] is None
     tools = "--direct --model openai/gpt-6.1-terra --tools python --tool-steps 4 --batch --dry-run --json"
-    assert [vendor.debate(tools, *more).json["waves"] for more in ([], ["--controls"])] == [10, 20]
+    assert [vendor.debate(tools, *more).json["waves"] for more in ([], ["--controls"])] == [10, 10 + 5 + 5 * 5]
 
 
 def test_a_helpers_call_depends_neither_on_unused_seats_nor_on_the_order_in_which_helpers_are_made(lab):

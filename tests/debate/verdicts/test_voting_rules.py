@@ -5,7 +5,7 @@ import random
 import pytest
 
 from debate.store.records import Vote
-from debate.verdicts.voting import Bank, Count, Sample, Spend, size_for
+from debate.verdicts.voting_rules import Bank, Count, Sample, Spend, size_for
 
 
 def sample(backs, is_program=False, tokens=1):
