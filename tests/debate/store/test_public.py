@@ -81,7 +81,9 @@ def test_models_whose_folders_have_one_name_stay_apart(lab):
     result = lab.run(numbered(), model=["compatible//a/final", "compatible//b/final"], controls=True)
     lab.command("export --format bundle --to b.bundle")
     [shown] = debate.load("b.bundle")
-    assert len(set(shown.settings["model"])) == 2 and list(shown.arms.values()) == list(result.arms.values())
+    assert len(set(shown.settings["model"])) == 2 and shown.arms["debate"] == result.arms["debate"]
+    assert [rule.tokens for rule in shown.voting_rules] == [rule.tokens for rule in result.voting_rules]
+    assert {model for rule in shown.voting_rules for model in rule.models} == set(shown.settings["model"])
     assert debate.run(shown.experiment, out="b.bundle", offline=True).run == result.run
 
 

@@ -81,6 +81,8 @@ def differences(before, now, place="", corrected=()):
         # The released versions also warned of clones where the identical replies were right, or were rare.
         facts = [warning.partition(";")[0] for warning in before if "clones" not in warning]
         return [f"{place}: {fact!r} is gone" for fact in facts if not any(each.startswith(fact) for each in now)]
+    if place.endswith(".caveats"):  # one of them named a cause
+        before = [caveat for caveat in before if "any gain may come from more text" not in caveat]
     if isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
         return [
             found for pair in zip(before, now, strict=True) for found in differences(*pair, f"{place}[]", corrected)
@@ -323,7 +325,8 @@ def test_a_released_bundle_opens_plays_offline_and_merges_with_its_store(lab, re
     assert len(bundled) == 5 and lab.command(line, "--offline", "--out", "controls.bundle").json["run"] == run
     assert "0 runs and 0 replies were new" in lab.command("merge controls.bundle").err
     lab.command("import controls.bundle --out other")
-    assert lab.command(line, "--out", "other").json["complete"] and not lab.server.asked
+    assert lab.command(line, "--out", "other").json["complete"]
+    assert all(asked.round == 1 for asked in lab.server.asked)  # only the samples that the voting rules lack
 
 
 @only_format(2)
