@@ -106,7 +106,7 @@ class Group(NamedTuple):
 
 GROUPS = [
     Group("No turn is better than a sample", WITHOUT_A_GAIN, tasks=100, runs=10, has_a_gain=False),
-    Group("Reading adds 15 points", WITH_A_GAIN, tasks=200, runs=5, has_a_gain=True),
+    Group("The method leads by about 15 points", WITH_A_GAIN, tasks=200, runs=5, has_a_gain=True),
 ]
 HEADER = "| Case | `beats_voting` | In played runs | Difference | Spend | Samples |\n|---|---|---|---|---|---|"
 

@@ -57,7 +57,6 @@ async def pooled_debate(panel: Panel) -> list[Turn]:
 
 FRESH = Agents()
 CACHED = Agents(cache_discount=0.9)
-TAUGHT = Agents(gain_from_reading=0.15)
 GRIDS: dict[str, Any] = {"direct": True}
 WEAK_WITH_A_HELPER: dict[str, Any] = {"protocol": asking_a_helper, "model": "weak", "judge_model": "usual", **GRIDS}
 ONE_STRONG: dict[str, Any] = {"model": ["usual", "weak", "weak"]}
@@ -80,8 +79,9 @@ WITHOUT_A_GAIN = {
     "a stronger helper in doubt, with a cache": case(CACHED, parameters={"only_in_doubt": True}, **WEAK_WITH_A_HELPER),
     "a mixed panel that stops early, `--repeats 2`": case(FRESH, stop_early=True, repeats=2, rounds=2, **ONE_STRONG),
 }
+# Without reading, a debate that never stops is about 5 points behind the strongest rule, so it needs 20 to lead by 15.
 WITH_A_GAIN = {
-    "debate, programs": case(TAUGHT),
-    "debate, grids, all rounds vote": case(TAUGHT, protocol=pooled_debate, **GRIDS),
-    "`--stop-early`, programs": case(TAUGHT, stop_early=True),
+    "learning from peers, programs": case(Agents(gain_from_reading=0.2)),
+    "learning from peers, grids": case(Agents(gain_from_reading=0.2), protocol=pooled_debate, **GRIDS),
+    "learning from peers, `--stop-early`": case(Agents(gain_from_reading=0.15), stop_early=True),
 }

@@ -28,7 +28,7 @@ def test_a_method_that_gains_nothing_does_not_beat_voting_at_its_own_spend(name)
 
 
 def test_a_true_gain_is_found():
-    name = "debate, programs"
+    name = "learning from peers, programs"
     assert missed_targets(measure(name, WITH_A_GAIN[name], tasks=200, runs=2), has_a_gain=True) == []
 
 

@@ -51,11 +51,6 @@ class CaseSink(Protocol):
         """Learns that the method has just been played on a case of this task, and was not taken from the store."""
 
 
-def share_one_local_model(setups: Sequence[Setup]) -> bool:
-    models = [model for setup in setups for model in setup.core_models.values()]
-    return all(model.local for model in models) and len({model.identity for model in models}) == 1
-
-
 class Scheduler:
     """Holds what the experiments of one command share, and limits how many cases are played at once."""
 
@@ -67,15 +62,9 @@ class Scheduler:
         # sandbox. Under --batch there is no limit, because a batch takes every call that is ready.
         self.room = Slots(sys.maxsize if options.batch else 2 * options.concurrency)
         self.stored_keys = StoredKeys(store)
-        self.in_step = False
-        """Whether the controls that wait take each task together, while a local model still has it in its cache.
-
-        Otherwise they go one after another, so that a cap on the cost leaves the first ones complete.
-        """
         self.ranks = itertools.count()
 
     async def play(self, setups: Sequence[Setup]) -> None:
-        self.in_step = share_one_local_model(setups)
         await asyncio.gather(*(ExperimentPlayer(self, setup).play() for setup in setups))
 
     async def run_jobs(self, setup: Setup, jobs: Iterable[tuple[int, Callable[[], Awaitable[None]]]]) -> None:
@@ -166,13 +155,13 @@ class ExperimentPlayer:
             self.unfinished |= self.held.keys()
             for slot in self.held:
                 self.lacking[slot] = list(dict.fromkeys([voting, *self.lacking.get(slot, [])]))
-        passes = [self.later_controls] if self.scheduler.in_step else [[each] for each in self.later_controls]
-        for controls in passes:
-            ready = [control for control in controls if await self.prepare(control)]
-            if voting and voting in ready:
+        for control in self.later_controls:  # one after another, so that a cap leaves the first ones complete
+            if not await self.prepare(control):
+                continue
+            if control is voting:
                 self.sink.note_votes(self.setup, voting.votes)
-            slots = [slot for slot, lacking in self.lacking.items() if any(each in lacking for each in ready)]
-            await self.run_jobs(partial(self.play_later, ready), slots)
+            slots = [slot for slot, lacking in self.lacking.items() if control in lacking]
+            await self.run_jobs(partial(self.play_later, control), slots)
             self.skip_failing()
 
     async def play_method(self, slot: Slot) -> None:
@@ -228,17 +217,15 @@ class ExperimentPlayer:
         if left:
             raise Unprepared
 
-    async def play_later(self, ready: Sequence[Control], slot: Slot) -> None:
-        """Plays the controls that a case waits for and that are ready, and puts their arms into the case."""
+    async def play_later(self, control: Control, slot: Slot) -> None:
+        """Plays a control that a case waits for, and puts its arms into the case."""
         case, runner = self.unpacked(slot), self.runner(slot)
-        controls = [control for control in ready if control in self.lacking[slot]]
-        arms = {name: arm for name, arm in case.arms.items() if control_of(name) not in map(type, controls)}
-        for played in await asyncio.gather(*(self.play_control(control, slot, runner) for control in controls)):
-            arms |= played
+        arms = {name: arm for name, arm in case.arms.items() if control_of(name) is not type(control)}
+        arms |= await self.play_control(control, slot, runner)
         order = [Control, *map(type, self.controls)]
         arms = dict(sorted(arms.items(), key=lambda pair: order.index(control_of(pair[0]))))
-        self.lacking[slot] = [control for control in self.lacking[slot] if control not in controls]
-        progress = case.waits * len(controls) / (1 + len(self.later_controls))
+        self.lacking[slot] = [each for each in self.lacking[slot] if each is not control]
+        progress = case.waits / (1 + len(self.later_controls))
         self.note(slot, case.model_copy(update={"arms": arms, "waits": bool(self.lacking[slot])}), runner, progress)
 
     async def play_control(self, control: Control, slot: Slot, runner: TurnRunner) -> dict[str, ArmRecord]:

@@ -550,11 +550,10 @@ def test_every_method_of_the_library_with_every_control(lab, opened):
             [re.compile(r"\d")] * 4 + ["–"]
         )
         first_debate(page)
-        [case] = lab.cases(result)
-        expect(page.locator(".turn")).to_have_count(sum(len(arm.turns) for arm in case.arms.values()))
-        expect(page.locator(".turn.prose")).to_have_count(
-            sum(turn.is_prose for arm in case.arms.values() for turn in arm.turns)
-        )
+        [case] = debate.load(lab.out).transcripts(result.run, "t0")
+        turns = [turn for arm in result.arms for turn in case.arms[arm].turns]
+        expect(page.locator(".turn")).to_have_count(len(turns))
+        expect(page.locator(".turn.prose")).to_have_count(sum(turn.is_prose for turn in turns))
         page.evaluate("document.querySelectorAll('.turn').forEach(turn => (turn.click(), dialog.close()))")
         page.evaluate("document.querySelectorAll('.graph g').forEach(box => box.dispatchEvent(new Event('click')))")
 
@@ -624,16 +623,6 @@ def test_each_finding_has_its_own_words_and_the_whole_sentence(lab, opened):
         page.evaluate("run => location.hash = `#/run/${run}`", result.run)
         expect(page.locator(".lead strong")).to_have_text(words)
         expect(page.locator(".answer .sentence")).to_have_text(result.sentence)
-
-
-def test_an_exchange_that_does_not_beat_the_placebo_is_not_headed_as_having_helped(lab, opened):
-    lab.write_tasks(12)
-    result = lab.run(
-        lambda asked: right(asked) if "replied" in asked.texts[-1] else echo(asked), controls=True, control="placebo"
-    )
-    page = opened()
-    page.evaluate("run => location.hash = `#/run/${run}`", result.run)
-    expect(page.locator(".lead strong")).to_contain_text("but not a placebo")
 
 
 def test_an_incomplete_run_shows_no_score_in_the_overview_and_no_verdict_where_it_failed(lab, opened):

@@ -324,7 +324,7 @@ def test_a_real_ollama_is_caught_dropping_context(ollama):
         reply_to(400, 1)
 
 
-def test_runs_and_controls_of_one_local_model_take_the_tasks_in_step(lab, folder, monkeypatch):
+def test_a_sweep_takes_the_tasks_in_one_pass_and_voting_in_one_more(lab, folder, monkeypatch):
     asked = []
 
     async def reply(model, request, seed):
@@ -341,6 +341,4 @@ def test_runs_and_controls_of_one_local_model_take_the_tasks_in_step(lab, folder
     monkeypatch.setattr(LocalModel, "reply", reply)
     lab.write_tasks(6)
     assert passes_over_the_tasks("sweep --seed 1,2,3") == 1
-    assert passes_over_the_tasks("--seed 4 --control voting --control placebo") == 2
-    monkeypatch.setattr("debate.running.scheduler.share_one_local_model", lambda setups: False)
-    assert passes_over_the_tasks("sweep --seed 5,6,7") == 3
+    assert passes_over_the_tasks("--seed 4 --control voting") == 2
