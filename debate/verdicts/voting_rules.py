@@ -201,4 +201,7 @@ def arm_of(vote: Vote, samples: Mapping[str, Sequence[Turn]], offset: float, ver
     turns = turns or list(samples.get(vote.fallback or "", ())[:1])
     # The curve of a vote that can stop is the same rule at smaller sizes.
     waves = [max(1, round(share * vote.size)) for share in CURVE_SHARES] if STOPS[vote.rule] else []
-    return ArmRecord(turns=turns, verdict=verdict, agreement=STOPS[vote.rule], waves=waves) if turns else None
+    ended = "its samples agreed" if count.has_stopped and turns[-1].receipts else ""
+    return (
+        ArmRecord(turns=turns, verdict=verdict, agreement=STOPS[vote.rule], waves=waves, ended=ended) if turns else None
+    )

@@ -190,6 +190,8 @@ def test_a_method_that_samples_until_a_pass_is_the_quick_rule(lab):
     result = lab.run(script, protocol=until_one_passes, agents=1, direct=False, controls=True)
     assert [(each.difference, each.spend_ratio) for each in result.comparisons] == [(0, 1), (0, 1)]
     assert 0 < result.comparisons[0].first.score < 1 and result.arms["voting"].rule == "quick"
+    votes = [case.arms["voting"] for case in debate.load(lab.out).transcripts(result.run)]
+    assert all(bool(vote.ended) == vote.turns[-1].answer.passes_all for vote in votes)
 
 
 @pytest.mark.parametrize("models", [["dear", "cheap"], ["cheap", "dear"]])
