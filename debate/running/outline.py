@@ -10,6 +10,7 @@ from typing import Any
 
 from arc import InputError
 from debate.calls.call import Call, Payer
+from debate.calls.interruption import Interrupted
 from debate.models.chat import Reply, Usage
 from debate.protocols.arm import EndlessProtocol, play
 from debate.protocols.control import Slot
@@ -52,7 +53,7 @@ async def find_outline(setup: Setup, store: Store) -> None:
         records = await play_first_case(setup, store, replies)
     except InputError as error:
         # It may wait for agreement, or expect something of a reply, which only real ones give.
-        failed_on_a_reply = error.__cause__ and replies.first_prompt
+        failed_on_a_reply = error.__cause__ and replies.first_prompt and not isinstance(error.__cause__, Interrupted)
         if not (isinstance(error, EndlessProtocol) or failed_on_a_reply):
             raise
         return

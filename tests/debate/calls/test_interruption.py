@@ -15,6 +15,7 @@ async def p(panel):
     turn = await panel.turn(panel.agents[0])
     {}
 """
+LOOP = "print('stuck', flush=True)\n    while not panel.agree([turn], lead=5): pass"
 SWALLOWING = "while True:\n        try: print('stuck', flush=True); time.sleep(60)\n        except {}: pass"
 NOTEBOOK = f"""import asyncio, debate
 async def cell():
@@ -54,7 +55,7 @@ def test_a_loop_without_await_ends_and_the_replies_that_came_meanwhile_are_store
         return right(asked)
 
     lab.server.script = script
-    process = start(lab, "print('stuck', flush=True)\n    while not panel.agree([turn], lead=5): pass", arguments)
+    process = start(lab, f"if 'invented' in turn.text: return\n    {LOOP}", arguments)
     assert process.stdout.readline() == "stuck\n"
     is_stuck.set()
     said = ended_by(sent, process)
@@ -63,6 +64,13 @@ def test_a_loop_without_await_ends_and_the_replies_that_came_meanwhile_are_store
     with closing(sqlite3.connect("runs/store.sqlite")) as db:
         assert db.execute("SELECT state FROM ledger").fetchall() == [("answered",)] * 4
         assert db.execute("SELECT count(*) FROM calls").fetchone() == (4,)
+
+
+def test_a_loop_on_invented_replies_ends_before_any_call(lab):
+    process = start(lab, LOOP, COMMAND)
+    assert process.stdout.readline() == "stuck\n"
+    said = ended_by(signal.SIGTERM, process)
+    assert process.returncode == 130 and "mine.py, line " in said and not lab.server.asked
 
 
 @pytest.mark.parametrize("caught", ["Exception", "BaseException"])
