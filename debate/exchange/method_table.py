@@ -105,8 +105,8 @@ class MethodTable:
 
         `against` is a protocol, or a run that stands for its method. `asked` names the columns.
         """
-        votes = [] if against else self.votes()
-        baseline = self.baseline_named(against) if against else None
+        votes = self.votes() if against is None else []
+        baseline = None if against is None else self.baseline_named(against)
         if votes:
             sides, is_settled = [vote.at_cost for vote in votes], all(vote.is_settled for vote in votes)
             baseline = Baseline(name_of_first(votes), sides, None, is_settled)
