@@ -29,7 +29,8 @@ def test_a_method_that_gains_nothing_does_not_beat_voting_at_its_own_spend(name)
 
 def test_a_true_gain_is_found():
     name = "learning from peers, programs"
-    assert missed_targets(measure(name, WITH_A_GAIN[name], tasks=200, runs=2), has_a_gain=True) == []
+    found = measure(name, WITH_A_GAIN[name], tasks=600, runs=1)  # one run of 200 tasks can miss it by chance
+    assert found.runs_that_beat_voting == 1 and found.difference == pytest.approx(0.15, abs=0.06)
 
 
 def test_voting_without_the_stronger_helpers_model_is_caught(monkeypatch):
