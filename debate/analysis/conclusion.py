@@ -52,13 +52,12 @@ def conclude(
         if control.IS_SCORED and control.ARM not in arms
     ]
     finding = finding_of(comparisons)
-    said = [*filter(None, [lead.claim, lead.advice]), *(each.claim for each in others)]
-    said = [*warning_of(finding, lead), *said]
+    said = [*warning_of(finding, lead), *filter(None, [lead.claim, lead.advice]), *(each.claim for each in others)]
     return Conclusion(comparisons, finding, found, " ".join([*said, *found]))
 
 
 def doubts_from(control: Comparison, method: str) -> list[str]:
-    """Returns a caveat if one model's own vote beat the method. Only a run that played its votes has such an arm."""
+    """Returns a caveat if one model's own vote beat the method. Only runs from earlier versions have such an arm."""
     if (control.arm or "").startswith(f"{VOTING}:") and control.outcome == "lower":
         return [
             f"One model did better without the others: {in_prose(control.second.name)} scored "
@@ -124,7 +123,7 @@ def is_informative(comparison: Comparison) -> bool:
 
 
 def warning_of(finding: Finding | None, lead: Comparison) -> list[str]:
-    """Returns the sentence that must come before a clear difference which tells nothing, if this is one."""
+    """Returns a warning if the scores differ clearly, but only because one side lost most of its turns."""
     if finding == "uninformative" and lead.conclusive:
         return ["This run says nothing about the method, because one side lost most of its turns."]
     return []

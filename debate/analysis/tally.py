@@ -66,10 +66,8 @@ class Tally:
     def name_the_strongest(self) -> None:
         strongest = self.strongest = self.table.highest(list(self.votes), self.metric_of_votes)
         self.table.copy_arm(strongest, VOTING)
-        self.turns_by_arm[VOTING], self.calls_by_arm[VOTING] = (
-            self.turns_by_arm[strongest],
-            self.calls_by_arm[strongest],
-        )
+        self.turns_by_arm[VOTING] = self.turns_by_arm[strongest]
+        self.calls_by_arm[VOTING] = self.calls_by_arm[strongest]
 
     @property
     def metric_of_votes(self) -> str:
