@@ -259,6 +259,7 @@ def as_asked(agent: Agent, round: int, cue: Cue) -> Turn:
     return Turn(
         round=round,
         seat=agent.seat,
+        draw=cue.draw,
         model=agent.model,
         helper=agent.helper,
         sees=agent.sees,

@@ -85,7 +85,7 @@ def settings_of_samples(run: Run, model: str) -> dict[str, Any]:
 def samples_in(case: Transcript, model: str) -> list[Turn]:
     turns = [turn for record in case.case.arms.values() for turn in record.turns]
     samples = [turn for turn in turns if turn.is_sample and turn.model == model and turn.ending != "failed"]
-    return [turn.model_copy(update={"helper": None}) if turn.helper else turn for turn in samples]  # so that it votes
+    return [turn.model_copy(update={"helper": None, "seat": turn.place.seat}) for turn in samples]  # so that it votes
 
 
 def place_of(case: Transcript) -> Place:

@@ -1,12 +1,13 @@
 """Defines the panel, through which a protocol asks for turns. Shipped protocols, controls and users all use it."""
 
+import itertools
 import pickle
 import random
 import sys
 import traceback
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar, get_args
 
@@ -70,6 +71,7 @@ class Panel:
         self._pasts: defaultdict[int, list[tuple[Cue, Turn]]] = defaultdict(list)
         self._planted_seats = 0
         self._times_asked: Counter[object] = Counter()
+        self._samples_taken: set[tuple[str, int]] = set()
         self._has_agreed = False
 
     @property
@@ -99,11 +101,18 @@ class Panel:
             raise TypeError('helper() takes a name, as in panel.helper("judge")')
         if sees not in get_args(Sight):
             raise ValueError(f"sees is one of {', '.join(get_args(Sight))}, not {sees!r}")
-        settings = self._runner.settings
-        if model == "judge":
-            model = settings.judge_model
-        found = self._runner.models[model or settings.model[0]]
-        return self._add(Agent(len(self._seats), found.name, helper=storable(name), sees=sees))
+        return self._add(Agent(len(self._seats), self._model_named(model), helper=storable(name), sees=sees))
+
+    def sample(self, model: str | None = None) -> Coroutine[Any, Any, Turn]:
+        """Asks a new helper for a model's next sample, which is the very call that voting makes. Await the result.
+
+        `model` is as for `helper`.
+        """
+        model = self._model_named(model)
+        number = next(number for number in itertools.count() if (model, number) not in self._samples_taken)
+        self._samples_taken.add((model, number))
+        voter = self._add(replace(self._agent(number, model), seat=len(self._seats), helper="sample"))
+        return self._to_be_awaited(self._take(voter, Cue(draw=number)))
 
     def turn(
         self, agent: Agent, reads: Reads = (), say: str | None = None, *, show: Shown = "usual"
@@ -174,6 +183,10 @@ class Panel:
             raise ValueError(f"there is no template {file}.jinja; put it in the folder that --prompts names")
         return templates.render(file, **{"direct": self.direct} | variables)
 
+    def _model_named(self, model: str | None) -> str:
+        settings = self._runner.settings
+        return self._runner.models[(settings.judge_model if model == "judge" else model) or settings.model[0]].name
+
     def _agent(self, seat: int, model: str) -> Agent:
         settings = self._runner.settings
         view = View.drawn(seat, self.seed, self._runner.puzzle.hash) if settings.views else ORIGINAL
@@ -235,8 +248,8 @@ class Panel:
         if self._stand_in:
             shown = [stand_in for turn in cue.reads if (stand_in := self._log.stand_ins[turn.id])]
             cue = cue._replace(reads=shown, labels=cue.labels[: len(shown)])
-        if agent.helper and not as_asked(agent, round, cue).is_sample:
-            cue = cue._replace(draw=self._next_draw(agent, round, cue))
+        if cue.draw is None:
+            cue = cue._replace(draw=self._draw_for(agent, round, cue))
 
         async def take_turn() -> Turn:
             turn = await self._runner.take_turn(agent, round, past, cue)
@@ -244,6 +257,15 @@ class Panel:
             return turn
 
         return await self._record(agent.seat, take_turn)
+
+    def _draw_for(self, agent: Agent, round: int, cue: Cue) -> int | None:
+        """Returns what takes the place of the agent's seat in its call's key, or None if the seat stays."""
+        if not as_asked(agent, round, cue).is_sample:
+            return self._next_draw(agent, round, cue) if agent.helper else None
+        if (agent.model, agent.seat) in self._samples_taken:  # by `sample`, and one reply must not count twice
+            return self._next_draw(agent, round, cue)
+        self._samples_taken.add((agent.model, agent.seat))
+        return None
 
     def _next_draw(self, helper: Agent, round: int, cue: Cue) -> int:
         """Returns the number that takes the place of a helper's seat in its call's key.

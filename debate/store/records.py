@@ -102,6 +102,8 @@ class Turn(Frozen):
     """The round, counted from 1. It is one more than the latest round of the agent's last turn and of those it read."""
     seat: int
     """The agent's seat, counted from 0. A planted turn has a negative seat."""
+    draw: int | None = None
+    """The number that took the seat's place in its calls' keys. From 0 up, it counts the samples of its model."""
     wave: int = 1
     """The wave, counted from 1. Turns that the protocol asked for together have the same wave."""
     model: str
@@ -150,6 +152,11 @@ class Turn(Frozen):
         return TurnId(self.round, self.seat)
 
     @property
+    def place(self) -> TurnId:
+        """Returns the round and the number that entered the keys of the turn's calls."""
+        return TurnId(self.round, self.seat if self.draw is None else self.draw)
+
+    @property
     def receipts(self) -> list[Receipt]:
         """Returns the receipts of all the turn's calls, including its tool steps."""
         return [*(step.call for step in self.steps), *self.calls]
@@ -166,7 +173,8 @@ class Turn(Frozen):
     @property
     def is_sample(self) -> bool:
         """Says whether the turn answered the puzzle with nothing else to go by, as the samples of voting do."""
-        return self.round == 1 and self.sees == "puzzle" and not (self.is_prose or self.reads or self.say)
+        is_unaided = self.round == 1 and self.sees == "puzzle" and not (self.is_prose or self.reads or self.say)
+        return is_unaided and self.place.seat >= 0
 
     @property
     def is_shortened(self) -> bool:

@@ -54,7 +54,7 @@ class StoredKeys:
 def placed_calls(case: Case) -> Iterator[tuple[TurnId, Receipt]]:
     """Yields each call with the round and the seat that entered its key. A judge's rulings count as its rounds."""
     for arm in case.arms.values():
-        yield from ((turn.id, call) for turn in arm.turns for call in turn.receipts)
+        yield from ((turn.place, call) for turn in arm.turns for call in turn.receipts)
         rulings: Counter[int] = Counter()
         for ruling in arm.judgements:
             rulings[ruling.test] += 1

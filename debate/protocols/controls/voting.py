@@ -54,7 +54,8 @@ class Voting(Control):
         paid = dict.fromkeys([*(turn.model for turn in record.turns if turn.receipts), *judges])
         own: dict[str, list[Sample]] = {}
         for turn in record.turns:
-            if turn.is_sample and not turn.helper and turn.seat == len(own.get(turn.model, ())):
+            is_voters = turn.is_sample and (turn.draw is not None or not turn.helper)  # with a voter's role and view
+            if is_voters and turn.place.seat == len(own.get(turn.model, ())):
                 own.setdefault(turn.model, []).append(Sample.of(turn))
         models = [model for model in paid if runner.models[model].identity != "human"]
         self.cases[slot] = Observed(offset_of(case), Spend.of(record.calls), models, own)

@@ -23,6 +23,8 @@ CALLS = {
     "aggregate": 9,
     "evolve": 9,
 }
+# test_leading_methods.py has the tests of these.
+OTHER_CALLS = {"cascade": 2}
 # The id of each run, and the start of each of its calls' keys.
 PINNED = {
     "advocates": "1af88f 94c41a b68439 79eb22 1db4df b974b5 c3a451 a8e3b2 091f7b",
@@ -59,7 +61,10 @@ def settings_of(name, **more):
 
 def test_the_listing_has_every_method_with_its_calls_in_100_columns(lab):
     listed = {entry["name"]: entry for entry in lab.command("protocols --json").json}
-    assert {name: entry["calls"] for name, entry in listed.items()} == CALLS | {"debate": 9, "escalate": 9}
+    assert {name: entry["calls"] for name, entry in listed.items()} == CALLS | OTHER_CALLS | {
+        "debate": 9,
+        "escalate": 9,
+    }
     assert (listed["evolve"]["answers"], listed["mixture"]["answers"]) == ("programs", "grids or programs")
     lines = lab.command("protocols").out.splitlines()[:-2]  # the last two are paths
     assert max(map(len, lines)) <= 100 and all(f"{name:12}{listed[name]['summary']}" in lines for name in LIBRARY)
@@ -70,7 +75,7 @@ def test_the_listing_has_every_method_with_its_calls_in_100_columns(lab):
 def test_the_manual_gives_the_same_calls():
     page = (Path(__file__).parents[4] / "docs/library.md").read_text()
     rows = re.findall(r"^\| \[`([\w-]+)`\].*\| (\d+) \|$", page, re.M)
-    assert {name: int(calls) for name, calls in rows} == CALLS
+    assert {name: int(calls) for name, calls in rows} == CALLS | OTHER_CALLS
 
 
 @every_method
