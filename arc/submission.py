@@ -1,11 +1,11 @@
 """Computes the official score of a submission."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from arc.errors import InputError
 from arc.grid import Grid, to_answer
@@ -16,6 +16,15 @@ from arc.task import Task
 
 # The two editions have the same ids, but five tasks have one more test input in Kaggle's.
 EDITIONS = {"arc2/evaluation": "the official", "arc2/evaluation-kaggle": "Kaggle's"}
+
+
+class Attempt(NamedTuple):
+    """Holds one attempt as a submission gives it. Its test input and its number are counted from 0."""
+
+    test: int
+    number: int
+    answer: Any
+    metadata: Any
 
 
 @dataclass(frozen=True)
@@ -86,20 +95,27 @@ def counts_of_tests(tasks: Sequence[Task]) -> dict[str, int]:
 
 
 def attempts_by_test(entries: Any, tests: int, place: str) -> list[list[Any]]:
-    """Returns the attempts for each test input of a task, from entries in Kaggle's or ARC Prize's format."""
+    """Returns the answers that were given to each test input of a task."""
+    answers: list[list[Any]] = [[] for _ in range(tests)]
+    for attempt in attempts_in(entries, tests, place):
+        answers[attempt.test] += [attempt.answer] if attempt.answer else []
+    return answers
+
+
+def attempts_in(entries: Any, tests: int, place: str) -> Iterator[Attempt]:
+    """Yields a task's attempts that are not null, from entries in Kaggle's or ARC Prize's format."""
     if not isinstance(entries, list):
         raise InputError(f"{place}: needs a list with one entry for each test input")
-    attempts: list[list[Any]] = [[] for _ in range(tests)]
     for position, entry in enumerate(entries):
         if entry and not (isinstance(entry, dict) and entry.keys() & ATTEMPTS):
             raise InputError(f'{place}: entry {position + 1} needs "attempt_1" and "attempt_2"')
-        for attempt in filter(None, ((entry or {}).get(name) for name in ATTEMPTS)):
-            index = position
-            if isinstance(attempt, dict):
-                metadata = attempt.get("metadata")
-                index = metadata.get("pair_index", position) if isinstance(metadata, dict) else position
-                attempt = attempt.get("answer")
-            if not isinstance(index, int) or index not in range(tests):
+        for number, given in enumerate(map((entry or {}).get, ATTEMPTS)):
+            if not given:
+                continue
+            answer, metadata = (
+                (given.get("answer"), given.get("metadata")) if isinstance(given, dict) else (given, None)
+            )
+            test = metadata.get("pair_index", position) if isinstance(metadata, dict) else position
+            if not isinstance(test, int) or test not in range(tests):
                 raise InputError(f"{place}: answers a test input that the task lacks; is --data the right edition?")
-            attempts[index] += [attempt] if attempt else []
-    return attempts
+            yield Attempt(test, number, answer, metadata)

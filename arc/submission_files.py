@@ -25,11 +25,22 @@ def read_submission(path: Path, ids: Collection[str]) -> dict[str, Any]:
     For a folder, `ids` are the tasks that its files may be named after.
     """
     if path.is_dir():
-        return by_task({normalize("NFC", name.stem): entries for name, entries in json_files(path)}, ids)
+        return by_task(read_folder(path), ids)
     body = read_csv(path) if path.suffix.lower() == ".csv" else read_json(path)
     if not isinstance(body, dict):
         raise InputError(f"{path}: not a submission, which maps task ids to lists of attempts")
     return body
+
+
+def read_folder(path: Path) -> dict[str, Any]:
+    """Returns the content of each file by its name. A folder of several submissions is refused, and not mixed up."""
+    files: dict[str, Any] = {}
+    for name, entries in json_files(path):
+        stem = normalize("NFC", name.stem)
+        if stem in files:
+            raise InputError(f"{path} has several files named {name.name}; name one submission, such as {name.parent}")
+        files[stem] = entries
+    return files
 
 
 def by_task(files: dict[str, Any], ids: Collection[str]) -> dict[str, Any]:

@@ -9,13 +9,14 @@ from arc import Grid, Puzzle
 from arc.scores import cells
 from debate.agents.agent import Agent
 from debate.agents.peer_view import cue_seen_in, mapped_back, seen_in, with_text
+from debate.agents.recorded_turn import attempt_for
 from debate.agents.tools import Tool, declaration
 from debate.answers.execution import Programs, to_answer
 from debate.answers.extraction import read_answer
 from debate.answers.parsed import ParsedAnswer, said
 from debate.answers.written_calls import without_calls, written_calls
 from debate.calls.call import Answered, Call, Payer, Replies, send
-from debate.models.chat import Message, Reply, Request
+from debate.models.chat import AttemptId, Message, Reply, Request
 from debate.models.configured import ConfiguredModel
 from debate.models.wire import without_bound_thinking
 from debate.prompts.conversations import Conversation, Conversations, Past
@@ -83,6 +84,8 @@ class TurnRunner:
     payer: Payer
     programs: Programs | None
     """What runs the programs. It is None if no agent writes or runs code."""
+    tests: Sequence[int] = field(default=(0,), kw_only=True)
+    """Which of its task's test inputs the puzzle has."""
     faults: list[str] = field(default_factory=list, kw_only=True)
     """What went wrong with each call that was sent and failed."""
     conversations: dict[object, Conversations] = field(default_factory=dict, kw_only=True)
@@ -95,11 +98,14 @@ class TurnRunner:
         """Takes an agent's turn and returns it. If the reply is unreadable, the agent keeps its previous answer."""
         conversations = self.conversations_of(agent)
         dialogue = self.dialogue_for(agent, round, past, cue)
-        answered = await self.get_reply(dialogue, conversations.visible)
-        readings = [Reading(answered, None)]
-        if not cue.in_prose:
-            readings = await self.read_or_ask_again(answered, dialogue.last_step, conversations)
+        if dialogue.model.recorded:
+            readings = [await self.replay_attempt(dialogue, as_asked(agent, round, cue))]
+        else:
+            readings = [Reading(await self.get_reply(dialogue, conversations.visible), None)]
+            if not cue.in_prose:
+                readings = await self.read_or_ask_again(readings[0].answered, dialogue.last_step, conversations)
 
+        answered = readings[0].answered
         last, ending = readings[-1], answered.reply.ending
         answer = None if cue.in_prose else held_answer(past)
         if last.parsed:
@@ -162,6 +168,15 @@ class TurnRunner:
                 dialogue.last_step = answered
             dialogue.exchanges[-1] = tool.closing(dialogue.exchanges[-1])
         return await self.ask_until_it_fits(dialogue, **declaration(prompts, may_call=False))
+
+    async def replay_attempt(self, dialogue: Dialogue, asked: Turn) -> Reading:
+        """Gets a recorded model's attempt. Only its last line is read, since that is the answer that was submitted."""
+        model, settings = dialogue.model, dialogue.prompts.settings
+        assert model.recorded, "only a recorded model has attempts"
+        attempt = AttemptId(self.payer.task, self.tests[0], attempt_for(asked, model.recorded, settings, self.seed))
+        answered = await self.ask(model, dialogue.request(attempt=attempt), dialogue.place)
+        last_line = answered.reply.model_copy(update={"text": answered.reply.text.rpartition("\n")[2]})
+        return Reading(answered, read_answer(last_line, direct=True))
 
     async def ask_until_it_fits(self, dialogue: Dialogue, may_run_code: bool = False, **fields: Any) -> Answered:
         """Sends the dialogue, and shortens it and sends it again for as long as it overflows the context window."""

@@ -11,6 +11,7 @@ from arc.selection import DEFAULT_RULE, DEFAULT_SOURCE
 from arc.sources import BUNDLED
 from debate.models.absent import OBJECT
 from debate.models.providers import PROVIDERS
+from debate.models.recording import RecordedIdentity
 from debate.settings.catalogue import LIBRARY
 from debate.settings.experiment import Experiment
 from debate.settings.extensions import is_reference
@@ -87,6 +88,8 @@ def spec_of(name: str, identity: str) -> dict[str, str]:
     first, _, rest = identity.partition(" ")
     if first == "python":
         reached = {"model": OBJECT + rest}
+    elif recorded := RecordedIdentity.of(identity):
+        reached = {"model": str(recorded.spec_for(name))}
     elif (
         name == "human" or name.startswith("hf/") or (name.partition("/")[0] in PROVIDERS and name.endswith(f"/{rest}"))
     ):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
@@ -11,6 +12,7 @@ from arc.metrics import checked_metric
 from debate.agents.peer_view import with_stored_text
 from debate.calls.blocking import wait_for
 from debate.models.pricing import priced_at
+from debate.models.recording import is_recorded
 from debate.prompts.prompts import Prompts
 from debate.prompts.templating import shipped_templates
 from debate.protocols.control import control_of
@@ -79,7 +81,7 @@ class Scoring:
 
     def of_case(self, store: Store, run: Run, task: Task, case: Case) -> Case:
         if self.price or self.prices:
-            case = case.with_receipts(self.repriced)
+            case = case.with_receipts(partial(self.repriced, run))
         if self.verdict in (None, run.settings.verdict):
             return case
         arms = {}
@@ -95,7 +97,9 @@ class Scoring:
             arms[name] = arm.model_copy(update={"rulings": rulings, "verdict": verdict})
         return case.model_copy(update={"arms": arms})
 
-    def repriced(self, call: Receipt) -> Receipt:
+    def repriced(self, run: Run, call: Receipt) -> Receipt:
+        if is_recorded(run.identities.get(call.model, "")):  # It is priced by the attempt, and may have no tokens.
+            return call
         price = self.prices.get(call.model, self.price)
         return call.model_copy(update={"usage": priced_at(call.usage, price)}) if call.usage and price else call
 

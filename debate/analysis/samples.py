@@ -8,6 +8,7 @@ from typing import Any
 
 from arc.task import digest
 from debate.analysis.transcript import Transcript
+from debate.models.recording import sample_limit
 from debate.store.records import Receipt, Turn
 from debate.store.run import Run
 from debate.verdicts.voting_rules import Spend, Unit
@@ -35,6 +36,11 @@ class ModelSamples:
     @property
     def run(self) -> Run:
         return self.cases[0].run
+
+    @property
+    def limit(self) -> int | None:
+        """The most samples that a case can have, if the model is a recorded one."""
+        return sample_limit(self.run.identities.get(self.model, ""), self.run.settings.repeats)
 
     def of_case(self, case: Transcript) -> list[Turn]:
         return [turn for _, turn in sorted(self.by_seat[place_of(case)].items())]

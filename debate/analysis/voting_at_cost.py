@@ -30,6 +30,8 @@ class VoteAtCost(NamedTuple):
     """False if the samples ran out before the spend did. The scores are then those of a cheaper vote."""
     counts: dict[str, int]
     """What became of its turns, as in a row of scores."""
+    ran_out: bool = False
+    """True if the spend would buy a larger vote, but a recorded model has no more samples. It is then settled."""
 
     @property
     def at_cost(self) -> AtCost:
@@ -45,15 +47,18 @@ def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: Tas
         return VoteAtCost(voters, rule, {}, is_settled=False, counts={})
     tasks = len({(case.task.id, case.seed) for case in cases})
     verdict = standard_verdict(all(each.run.settings.for_model(each.model).direct for each in voters))
+    limits = {model: each.limit for model, each in by_name.items() if each.limit}
     costs = costs_of_votes(voters[0], tasks, budget) if rule == "fixed" and len(voters) == 1 else []
     if len(costs) > 1 and budget.amount >= (1 - CLOSE_ENOUGH) * costs[1]:
         size = max(1.0, float(np.interp(budget.amount, costs, range(len(costs)))))
         records = [ArmRecord(turns=voters[0].of_case(case)[: len(costs) - 1], verdict=verdict) for case in cases]
         scores = by_task(cases, records, lambda scorer: over_subsets(scorer, size, metric))
-        return VoteAtCost(voters, rule, scores, costs[-1] >= (1 - CLOSE_ENOUGH) * budget.amount, counts_of(records))
+        is_spent = costs[-1] >= (1 - CLOSE_ENOUGH) * budget.amount
+        ran_out = not is_spent and len(costs) > limits.get(voters[0].model, math.inf)
+        return VoteAtCost(voters, rule, scores, is_spent or ran_out, counts_of(records), ran_out)
 
     banks = [
-        Bank(offset_of(case.case), {model: list(map(Sample.of, own[model])) for model in own})
+        Bank(offset_of(case.case), {model: list(map(Sample.of, own[model])) for model in own}, limits)
         for case, own in zip(cases, turns, strict=True)
     ]
     fallback = None if cheapest in voters or len(voters) > 1 else cheapest.model
@@ -64,7 +69,7 @@ def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: Tas
     if len(records) < len(cases):
         return VoteAtCost(voters, rule, {}, is_settled=False, counts={})
     scores = by_task(cases, records, lambda scorer: scorer.at_end(VOTING)[metric])
-    return VoteAtCost(voters, rule, scores, is_settled, counts_of(records))
+    return VoteAtCost(voters, rule, scores, is_settled, counts_of(records), vote.ran_out)
 
 
 def costs_of_votes(samples: ModelSamples, tasks: int, budget: TaskBudget) -> list[float]:

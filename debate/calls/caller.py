@@ -20,6 +20,7 @@ from debate.calls.pacing import Pace, Slots
 from debate.calls.shutdown import Brake
 from debate.models.chat import FAILED, Fault, Overlong, Rejected, Reply, Stop, Transient, UnknownModel
 from debate.models.configured import ConfiguredModel
+from debate.models.recording import Recording
 from debate.settings.options import Options
 from debate.store.store import Store
 
@@ -84,6 +85,9 @@ class Caller:
         self.asked += 1
         key = call.key
         stored = self.store.reply(key)
+        if not stored and isinstance(call.model.model, Recording):  # Others paid for it, so nothing is booked.
+            stored = await call.model.model.reply(call.request, call.seed)
+            self.store.put_call(key, call.model.name, call.request, stored)
         if stored or self.offline:
             return stored or FAILED
         if any(INVENTED in message.text for message in call.request.messages):

@@ -13,6 +13,7 @@ from debate.analysis.samples import ModelSamples, settings_of_samples
 from debate.cli.ending import command
 from debate.settings.config import flag
 from debate.settings.experiment import Experiment
+from debate.settings.models import RECORDED
 from debate.settings.options import Options
 from debate.store.run import Run
 
@@ -23,14 +24,17 @@ def command_to_buy(whole: Runs, samples: ModelSamples, budget: TaskBudget) -> st
     model = dict(zip(samples.run.identities, run.identities, strict=True)).get(samples.model, samples.model)
     tasks = len({(case.task.id, case.seed) for case in samples.cases})
     agents = math.ceil(budget.amount * tasks / len(samples.cases) / (samples.usual_cost(budget.unit) or math.inf))
-    values = {"model": model, "protocol": "vote", "agents": max(1, agents), "control": "voting"}
+    agents = max(1, min(agents, samples.limit or agents))
+    reached = run.access.get("models", {}).get(model, {}).get("model", model)
+    given = reached if model.startswith(RECORDED) else model  # The name of a recorded model lacks its path.
+    values = {"model": given, "protocol": "vote", "agents": agents, "control": "voting"}
     values |= settings_of_samples(run, model) | {"seed": run.settings.seed, "repeats": run.settings.repeats}
     values |= tasks_of(run) | {"price": run.prices.get(model), "prompts": run.access.get("prompts")}
     if not model.startswith("hf/"):  # It is stored as off wherever it has no effect.
         del values["grammar_retry"]
     usual = Experiment().model_dump(mode="json")
     words = [word for name, value in values.items() if value != usual[name] for word in as_flags(name, value)]
-    is_named = run.access.get("models", {}).get(model, {}).get("model", model) != model
+    is_named = reached != given
     options = Options(out=whole.folder) if whole.folder.is_dir() else Options()
     return command("debate", options, *words, *["--config", "YOUR.toml"] * is_named)
 

@@ -86,7 +86,7 @@ class MethodTable:
             return found  # The spend does not buy one sample.
         vote = voting.vote(run, voting.panel_of(run), "fixed")
         self.lacking += lacking([vote])
-        scores = vote.scores if vote.is_settled else {}
+        scores = vote.scores if vote.is_settled and not vote.ran_out else {}
         return replace(found, weights={}, scores=scores, corrected=scores)
 
     def votes(self) -> list[VoteAtCost]:

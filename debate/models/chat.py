@@ -1,7 +1,7 @@
 """Defines the requests, replies and faults that pass between the engine and a model."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 from pydantic import BeforeValidator
 
@@ -44,6 +44,14 @@ class Message(Frozen):
     """In a tool's message, the id of the call that it answers."""
 
 
+class AttemptId(NamedTuple):
+    """Names an attempt in a submission. Its test input and its number are counted from 0."""
+
+    task: str
+    test: int
+    number: int
+
+
 class Request(Frozen):
     """Holds everything that decides a reply, apart from the model and the seed."""
 
@@ -63,6 +71,8 @@ class Request(Frozen):
     grammar: Annotated[str | None, Before(None)] = None
     """A regular expression that the reply must match."""
     logprobs: Annotated[bool, Before(False)] = False
+    attempt: Annotated[AttemptId | None, Before(None)] = None
+    """For a recorded model, the attempt to replay."""
 
 
 class Usage(Frozen):

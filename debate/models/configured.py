@@ -10,6 +10,7 @@ from debate.models import pricing
 from debate.models.chat import Message, Model, Reply, Request, Usage
 from debate.models.local.provenance import TrainedOn
 from debate.models.providers import PRICED_TIERS
+from debate.models.recording import RecordedIdentity
 from debate.models.tokens import most_prompt_tokens
 from debate.settings.models import ModelSettings
 
@@ -41,6 +42,11 @@ class ConfiguredModel:
     def address(self) -> str:
         """Returns the address of the model's server, which other models may share, or else the model's identity."""
         return getattr(self.model, "url", self.identity)
+
+    @cached_property
+    def recorded(self) -> RecordedIdentity | None:
+        """Says what the model can replay, or is None if it writes its own replies."""
+        return RecordedIdentity.of(self.identity)
 
     @property
     def is_free(self) -> bool:

@@ -81,7 +81,9 @@ class Endpoint:
     def of(cls, spec: str, base_url: str | None, key_env: str | None) -> "Endpoint":
         provider, _, name = spec.partition("/")
         if provider not in PROVIDERS or not name:
-            raise InputError(f"unknown model {spec}: write provider/name, with one of hf, {', '.join(PROVIDERS)}")
+            raise InputError(
+                f"unknown model {spec}: write provider/name, with one of hf, recorded, {', '.join(PROVIDERS)}"
+            )
         row, url_env = PROVIDERS[provider], f"{provider.upper()}_BASE_URL"
         url = (base_url or os.environ.get(url_env) or row.url).strip().rstrip("/")
         try:

@@ -16,11 +16,12 @@ from debate.models.configured import ConfiguredModel
 from debate.models.features import Feature, refuse, wanted_features
 from debate.models.human import Human
 from debate.models.providers import SHORTHANDS, Endpoint, is_variable_name
+from debate.models.recording import Files, RecordedSpec, Recording
 from debate.models.user_model import OwnModel
 from debate.settings.experiment import Experiment
 from debate.settings.extensions import is_reference
 from debate.settings.groups import PromptSettings
-from debate.settings.models import ModelSettings, NamedModel
+from debate.settings.models import RECORDED, ModelSettings, NamedModel
 from debate.settings.options import Options
 
 FREE = (0.0, 0.0)
@@ -52,6 +53,8 @@ class Roster:
         spec = named.model if named else given
         is_own = not isinstance(spec, str) or is_reference(spec)
         spec = spec if is_own else SHORTHANDS.get(spec, spec)
+        if not is_own and spec.startswith(RECORDED):
+            return self.recorded(given, RecordedSpec.of(spec), experiment, seated)
         is_served = not is_own and spec != "human" and not spec.startswith(("hf/", OBJECT))
         style = settled_style(experiment, given, is_served) if seated else {}
         wanted = wanted_features(experiment if seated else PromptSettings(), style, settings)
@@ -73,6 +76,18 @@ class Roster:
         if cap and window and cap >= window:
             raise InputError(f"--max-tokens {cap} leaves no room for a prompt in a --context-window of {window}")
         return replace(model, style=style, spec=spec if isinstance(spec, str) else OBJECT + model.name)
+
+    def recorded(self, given: str, spec: RecordedSpec, experiment: Experiment, seated: bool) -> ConfiguredModel:
+        """Returns a recorded model. It has no settings, so that those of a mixed panel apply to the other models."""
+        name = given if given in experiment.models else spec.name
+        if not seated:
+            raise InputError(f"{name} can only replay answers to a task, so another model must judge, parse or argue")
+        style = settled_style(experiment, given, is_served=False)
+        absolute = str(spec._replace(path=spec.path.absolute()))
+        return ConfiguredModel(name, self.recording(name, spec), ModelSettings(), style=style, spec=absolute)
+
+    def recording(self, name: str, spec: RecordedSpec) -> Model:
+        return Recording(self.shared((RECORDED, spec.path.absolute()), lambda: Files.read(spec.path)), spec)
 
     def endpoint(self, name: str, spec: str, named: NamedModel | None) -> Endpoint:
         return Endpoint.of(spec, named.base_url, named.key_env) if named else Endpoint.of(spec, None, None)
@@ -125,7 +140,7 @@ class Roster:
             logging.getLogger("debate").warning(f"{name} was tuned on tasks that are not known, and may be these.")
         return ConfiguredModel(name, self.shared(weights, load), settings, local=True, trained_on=weights.trained_on)
 
-    def shared(self, key: object, load: Callable[[], Model]) -> Any:
+    def shared(self, key: object, load: Callable[[], Model | Files]) -> Any:
         """Returns the model that is open under this key, and loads it first if there is none."""
         if key not in self.models:
             self.models[key] = load()

@@ -109,8 +109,7 @@ class Panel:
         `model` is as for `helper`.
         """
         model = self._model_named(model)
-        number = next(number for number in itertools.count() if (model, number) not in self._samples_taken)
-        self._samples_taken.add((model, number))
+        number = self._next_sample(model)
         voter = self._add(replace(self._agent(number, model), seat=len(self._seats), helper="sample"))
         return self._to_be_awaited(self._take(voter, Cue(draw=number)))
 
@@ -262,10 +261,17 @@ class Panel:
         """Returns what takes the place of the agent's seat in its call's key, or None if the seat stays."""
         if not as_asked(agent, round, cue).is_sample:
             return self._next_draw(agent, round, cue) if agent.helper else None
+        if self._runner.models[agent.model].recorded:  # Its first attempt comes first, in whichever seat it sits.
+            return self._next_sample(agent.model)
         if (agent.model, agent.seat) in self._samples_taken:  # by `sample`, and one reply must not count twice
             return self._next_draw(agent, round, cue)
         self._samples_taken.add((agent.model, agent.seat))
         return None
+
+    def _next_sample(self, model: str) -> int:
+        number = next(number for number in itertools.count() if (model, number) not in self._samples_taken)
+        self._samples_taken.add((model, number))
+        return number
 
     def _next_draw(self, helper: Agent, round: int, cue: Cue) -> int:
         """Returns the number that takes the place of a helper's seat in its call's key.

@@ -11,6 +11,7 @@ from debate.answers.execution import Programs
 from debate.calls.call import INVENTED, Call, Payer
 from debate.models.chat import Reply, Usage
 from debate.models.configured import ConfiguredModel
+from debate.models.recording import Recording
 from debate.models.tokens import prompt_tokens, texts_of
 from debate.protocols.arm import EndlessProtocol
 from debate.protocols.control import control_of
@@ -73,6 +74,8 @@ class DryRun:
         stored = self.store.reply(call.key)
         if stored:
             return stored
+        if isinstance(call.model.model, Recording):  # It is as good as stored, and shows where the protocol will go.
+            return await call.model.model.reply(call.request, call.seed)
         setup, plan = self.setups[payer.run], self.plans[payer.run]
         prompts = setup.prompts.for_model(call.model.name)
         habits = self.habits_of(call.model, prompts.settings.direct)

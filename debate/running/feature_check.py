@@ -32,6 +32,8 @@ async def try_model(given: Any, experiment: Experiment, options: Options) -> Fea
 
     The call bypasses the store, because a stored reply would not show whether the API key works now.
     """
+    if experiment.is_recorded(given):
+        raise InputError(f"{given} is replayed from files, so there is no call to check; try a run with --dry-run")
     cap = experiment.max_tokens or MOST_TOKENS
     alone: dict[str, Any] = {"model": (given,), "data": (TINY,), "tasks": None, "n_data": None, "max_tokens": cap}
     alone |= {"control": (), "controls": False, "sequential": False}

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 
 from arc import InputError, Task
+from arc.submission_files import ATTEMPTS
 from debate.analysis.origin import experiment_of
 from debate.analysis.result import Result
 from debate.analysis.summaries import summarise
 from debate.models.absent import Absent
+from debate.models.chat import Model
 from debate.models.configured import ConfiguredModel
 from debate.models.features import Feature
 from debate.models.local.provenance import TrainedOn
 from debate.models.providers import Endpoint
+from debate.models.recording import RecordedIdentity, RecordedSpec
 from debate.models.roster import LOCAL_CPU_MAX_TOKENS, LOCAL_GPU_MAX_TOKENS, Roster, local_settings
 from debate.running.setup import Setup
 from debate.running.sweep_setup import with_tasks
@@ -43,6 +46,16 @@ class OfflineRoster(Roster):
             return super().endpoint(name, spec, named)
         except InputError:
             return Endpoint.of(spec, UNKNOWN, None)
+
+    def recording(self, name: str, spec: RecordedSpec) -> Model:
+        """Reads the files if they are there. Otherwise it is the stored model, unless the spec describes another."""
+        if spec.path.exists():
+            return super().recording(name, spec)
+        stored = RecordedIdentity.of(self.identities.get(name, "")) or RecordedIdentity("unknown", len(ATTEMPTS), None)
+        attempts = 1 if spec.is_first_only else stored.attempts
+        return Absent(
+            str(RecordedIdentity(stored.content, attempts, stored.price if spec.price is None else spec.price))
+        )
 
     def local(self, name: str, source: str, settings: ModelSettings, wanted: list[Feature]) -> ConfiguredModel:
         stored = {}

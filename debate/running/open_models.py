@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from arc import InputError
+from arc import InputError, Task
 from debate.models.configured import ConfiguredModel
+from debate.models.recording import HOW_TO_PRICE, Recording
 from debate.models.roster import Roster, merged_settings
 from debate.prompts.templating import Templates
 from debate.settings.experiment import Experiment
@@ -15,8 +16,10 @@ from debate.settings.models import ModelSettings
 class OpenModels(dict[str, ConfiguredModel]):
     """A run's models by name. A named model that only a helper uses is opened when it is first asked for."""
 
-    def __init__(self, experiment: Experiment, roster: Roster, on_missing: Callable[[str], ConfiguredModel]) -> None:
-        self.experiment, self.roster, self.on_missing = experiment, roster, on_missing
+    def __init__(
+        self, experiment: Experiment, tasks: list[Task], roster: Roster, on_missing: Callable[[str], ConfiguredModel]
+    ) -> None:
+        self.experiment, self.tasks, self.roster, self.on_missing = experiment, tasks, roster, on_missing
 
     def __missing__(self, name: str) -> ConfiguredModel:
         return self.on_missing(name)
@@ -24,7 +27,10 @@ class OpenModels(dict[str, ConfiguredModel]):
     def open(self, given: Any, seated: bool) -> ConfiguredModel:
         model = self.roster.configure(given, self.experiment, seated)
         if self.get(model.name, model).identity != model.identity:
-            raise InputError(f"two different models are both named {model.name}")
+            raise InputError(f"two different models are both named {model.name}; a config file can name them apart")
+        if isinstance(model.model, Recording):
+            model.model.take_up(self.tasks)
+            check_comparable(model.name, model.model, self.experiment)
         if self.roster.options.max_cost is not None and not self.roster.options.offline:
             check_priced(model)
         return self.setdefault(model.name, model)
@@ -32,7 +38,7 @@ class OpenModels(dict[str, ConfiguredModel]):
     def given_prices(self) -> dict[str, tuple[float, ...]]:
         """Returns the prices that the user gave, by model."""
         prices = {name: merged_settings(self.experiment, self.experiment.models.get(name)).price for name in self}
-        return {name: price for name, price in prices.items() if price is not None}
+        return {name: price for name, price in prices.items() if price is not None and not self[name].recorded}
 
     def as_settings(self, seated: Sequence[str], templates: Templates) -> dict[str, Any]:
         """Returns the models' settings as a run stores them: once if all models agree, and else under each name."""
@@ -56,12 +62,21 @@ class OpenModels(dict[str, ConfiguredModel]):
 
 def check_priced(model: ConfiguredModel) -> None:
     """Raises InputError unless the cost of a call to this model can be bounded, as --max-cost requires."""
-    if model.is_free:
+    if model.is_free or model.recorded:
         return
     if model.settings.max_tokens is None:
         raise InputError(f"--max-cost needs --max-tokens for {model.name}, to bound what a call can cost")
     if not (model.settings.price or model.is_listed):
         raise InputError(f"--max-cost needs a price for {model.name}; give --price INPUT,OUTPUT")
+
+
+def check_comparable(name: str, recording: Recording, experiment: Experiment) -> None:
+    """Raises InputError if voting would have to weigh a recorded model against others without knowing its cost.
+
+    It would fall back on tokens, and most recordings without dollars have none either.
+    """
+    if not recording.has_price and "voting" in experiment.chosen_controls and len(set(experiment.model)) > 1:
+        raise InputError(f"voting needs a price for {name}, whose files hold no dollars. {HOW_TO_PRICE}")
 
 
 def split_alike(own: dict[str, dict[str, Any]]) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:

@@ -54,7 +54,7 @@ class Setup:
         self.templates = Templates(experiment.prompts)
         self.method = Method.of(experiment)
         self.own_verdict = extensions.own_function(experiment.verdict)
-        self.models = OpenModels(experiment, roster, self.open_for_a_helper)
+        self.models = OpenModels(experiment, tasks, roster, self.open_for_a_helper)
         self.settings = self.settle()
         self.core_models = dict(self.models)
         """The models that sit on the panel, give its verdict or read its answers. Only they enter the spec."""
@@ -194,4 +194,7 @@ class Setup:
     ) -> TurnRunner:
         puzzle, shots = key.task.puzzle.only(key.tests), self.shots[key.task.id]
         programs = programs if self.settings.runs_code else None
-        return TurnRunner(self.prompts, puzzle, key.seed, shots, store, self.models, replies, payer, programs)
+        models = self.models
+        return TurnRunner(
+            self.prompts, puzzle, key.seed, shots, store, models, replies, payer, programs, tests=key.tests
+        )

@@ -2,14 +2,15 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from arc import InputError, Task
 from arc.fresh.names import PUBLIC_NAMES, draw_named
 from arc.fresh.sets import DEFAULT_COUNT
 from arc.selection import DEFAULT_RULE, select_tasks
 from debate.analysis.labels import as_text, flat, varying
-from debate.models.roster import Roster
+from debate.models.recording import HOW_TO_PRICE, Recording
+from debate.models.roster import Roster, merged_settings
 from debate.models.user_model import OwnModel
 from debate.running.lookup import is_a_relative
 from debate.running.setup import Setup
@@ -39,6 +40,8 @@ def with_tasks(experiments: Sequence[Experiment]) -> list[tuple[Experiment, list
 def prepare(experiments: Sequence[Experiment], roster: Roster) -> list[Setup]:
     setups = [Setup(each, tasks, roster) for each, tasks in with_tasks(experiments)]
     refuse_shared_identities(roster)
+    for warning in dict.fromkeys(warning for setup in setups for warning in about_recordings(setup)):
+        log.warning(warning)
     if roster.options.batch and not any(model.batched for setup in setups for model in setup.models.values()):
         raise InputError("--batch needs a model of openai or anthropic; other providers have no queue that we can use")
     if any(setup.run.source == DEFAULT_RULE for setup in setups):
@@ -48,6 +51,17 @@ def prepare(experiments: Sequence[Experiment], roster: Roster) -> list[Setup]:
     if any(draw_named(setup.run.source) for setup in uncounted):
         log.warning(f"Taking the first {DEFAULT_COUNT} fresh tasks; --n-data chooses another number.")
     return setups
+
+
+def about_recordings(setup: Setup) -> Iterator[str]:
+    """Yields a warning for each recorded model that lacks tasks, or that the user has tried to price by its tokens."""
+    for name, model in setup.models.items():
+        if not isinstance(recording := model.model, Recording):
+            continue
+        if recording.missing:
+            yield f"{name} lacks {len(recording.missing)} of the {len(setup.tasks)} tasks, and fails each of those."
+        if merged_settings(setup.experiment, setup.experiment.models.get(name)).price and not recording.has_price:
+            yield f"A price for tokens does not apply to {name}. {HOW_TO_PRICE}"
 
 
 def refuse_shared_identities(roster: Roster) -> None:

@@ -18,7 +18,7 @@ from debate.settings.groups import (
     TaskSettings,
     known_controls,
 )
-from debate.settings.models import STYLE, ModelSettings, NamedModel
+from debate.settings.models import RECORDED, STYLE, ModelSettings, NamedModel
 
 JUDGED = ("judge", "review")
 Preset = Literal["study", "cheap", "strong"]
@@ -130,10 +130,15 @@ class Experiment(ScoringSettings, TaskSettings, Deciding):
         """The controls that --control and --controls name together."""
         return known_controls((*self.control, *(USUAL_CONTROLS if self.controls else ())))
 
+    def is_recorded(self, model: object) -> bool:
+        return isinstance(model, str) and getattr(self.models.get(model), "model", model).startswith(RECORDED)
+
     def style_of(self, model: object) -> dict[str, Any]:
         """Returns how one of the models answers: by a named model's own values, and else by the experiment's."""
         named = self.models.get(model) if isinstance(model, str) else None
         own = named.model_dump(include=set(STYLE), exclude_none=True) if named else {}
+        if self.is_recorded(model):
+            own |= {"direct": True, "tools": "none", "vision": False}
         return {name: getattr(self, name) for name in STYLE} | own
 
 

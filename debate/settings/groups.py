@@ -86,7 +86,9 @@ GivenTasks = Annotated[Any, AfterValidator(source_or_tasks)]
 
 class PanelSettings(SettingGroup):
     model: Annotated[Models, Metavar("SPEC")] = (DEFAULT_MODEL,)
-    """The model: provider/name, openai, gemma, human, FILE.py:NAME or a name from --config. Repeat it to mix models."""
+    """The model: provider/name, openai, gemma, human, recorded/PATH[:first][@DOLLARS], FILE.py:NAME or a name from
+    --config. Repeat it to mix models.
+    """
     agents: Annotated[int, Field(ge=1, le=100)] = 2
     """The number of agents. There must be at least one for each --model."""
     rounds: Annotated[int, Field(ge=1, le=100)] = 2

@@ -18,6 +18,7 @@ from debate.settings.fields import (
 )
 
 DEFAULT_MODEL = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
+RECORDED = "recorded/"
 Price = Annotated[tuple[Amount, ...], Field(min_length=2, max_length=4), BeforeValidator(comma_separated)]
 Marker = Annotated[str, Field(min_length=1)]
 Markers = Annotated[tuple[Marker, ...], Field(min_length=2, max_length=2), BeforeValidator(comma_separated)]

@@ -253,6 +253,8 @@ class Vote(Frozen):
     """The most samples that a case gets. A fraction gives that share of the cases one more."""
     fallback: str | None = None
     """The model that answers a case which gets no sample, because the size is below 1."""
+    ran_out: bool = False
+    """True if the spend would buy a larger vote, but a recorded model has no more samples."""
 
     @property
     def model(self) -> str:

@@ -94,6 +94,8 @@ class Bank(NamedTuple):
 
     offset: float
     samples: Mapping[str, Sequence[Sample]]
+    limits: Mapping[str, int] = {}
+    """The most samples that each recorded model can give."""
 
 
 class Sizing(NamedTuple):
@@ -116,12 +118,15 @@ def size_for(vote: Vote, banks: Sequence[Bank], spend: float, unit: Unit) -> Siz
     order = sorted(range(len(banks)), key=lambda case: banks[case].offset)
     # Until a case has its first sample, the fallback answers it.
     saved = [costs.of(case, vote.fallback, 0) if vote.fallback else 0.0 for case in range(len(banks))]
-    spent, size, shortfall = sum(saved), 0.0, None
+    spent, size, shortfall, ran_out = sum(saved), 0.0, None, False
     for number, case in steps(order, counts):
         model, count = vote.model_of(number), counts[case]
         sample, cost = costs.sample(case, model, count.taken[model]), costs.of(case, model, count.taken[model])
         more = cost - (saved[case] if number == 0 else 0)
         if spent + more / 2 > spend and (number > 0 or vote.fallback):
+            break
+        if count.taken[model] == banks[case].limits.get(model):
+            ran_out = spent < (1 - CLOSE_ENOUGH) * spend
             break
         if sample is None and shortfall is None:
             shortfall = 1 - spent / spend if number and spend else 1
@@ -129,7 +134,7 @@ def size_for(vote: Vote, banks: Sequence[Bank], spend: float, unit: Unit) -> Siz
         count.add(model, sample)
         size = size if shortfall is not None else number + banks[case].offset
     is_needed = any(size < bank.offset for bank in banks)
-    sized = vote.model_copy(update={"size": size, "fallback": vote.fallback if is_needed else None})
+    sized = vote.model_copy(update={"size": size, "fallback": vote.fallback if is_needed else None, "ran_out": ran_out})
     return Sizing(sized, [count.taken for count in counts], shortfall is None or shortfall < CLOSE_ENOUGH)
 
 

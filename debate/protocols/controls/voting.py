@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from debate.agents.turn import TurnRunner
+from debate.models.recording import sample_limit
 from debate.protocols.arm import Arm
 from debate.protocols.control import Control, Slot, TryOut
 from debate.protocols.panel import Panel
@@ -47,13 +48,18 @@ class Voting(Control):
     def __post_init__(self) -> None:
         self.cases: dict[Slot, Observed] = {}
         self.votes: list[Vote] = []
+        self.limits: dict[str, int] = {}
+        """The most samples that each recorded model can give."""
 
     def observe(self, slot: Slot, case: Case, runner: TurnRunner) -> None:
         record = case.debate
         judges = [call.model for ruling in record.rulings for call in ruling.calls]
         paid = dict.fromkeys([*(turn.model for turn in record.turns if turn.receipts), *judges])
+        for model in paid:
+            if limit := sample_limit(runner.models[model].identity, runner.settings.repeats):
+                self.limits[model] = limit
         own: dict[str, list[Sample]] = {}
-        for turn in record.turns:
+        for turn in (turn for turn in record.turns if turn.model not in self.limits):
             is_voters = turn.is_sample and (turn.draw is not None or not turn.helper)  # with a voter's role and view
             if is_voters and turn.place.seat == len(own.get(turn.model, ())):
                 own.setdefault(turn.model, []).append(Sample.of(turn))
@@ -71,6 +77,7 @@ class Voting(Control):
             case.samples = {model: list(samples) for model, samples in case.own_samples.items()}
         paid = {model for case in cases for model in case.models} or {settings.model[0]}
         models = [model for model in dict.fromkeys([*settings.model, *sorted(paid)]) if model in paid]
+        await self.buy([Counter(self.limits)] * len(cases), try_out)  # Recorded samples are free, so all are taken.
         unseen = [model for model in models if not any(model in case.samples for case in cases)]
         await self.buy([Counter(unseen)] * FIRST_CASES, try_out)
 
@@ -78,7 +85,8 @@ class Voting(Control):
         dollars = None if None in costs else math.fsum(filter(None, costs))
         spend = Spend(dollars, sum(case.spend.tokens for case in cases))
         while True:
-            sizings = sizings_for(spend, models, settings.seats, [Bank(case.offset, case.samples) for case in cases])
+            banks = [Bank(case.offset, case.samples, self.limits) for case in cases]
+            sizings = sizings_for(spend, models, settings.seats, banks)
             if all(sizing.is_settled for sizing in sizings):
                 break
             await self.buy(next_wave(sizings, cases, models), try_out)
