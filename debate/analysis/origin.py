@@ -12,7 +12,7 @@ from arc.sources import BUNDLED
 from debate.models.absent import OBJECT
 from debate.models.providers import PROVIDERS
 from debate.models.recording import RecordedIdentity
-from debate.settings.catalogue import LIBRARY
+from debate.settings.catalogue import LIBRARY, USUAL_CONTROLS
 from debate.settings.experiment import Experiment
 from debate.settings.extensions import is_reference
 from debate.store.run import Run
@@ -46,6 +46,7 @@ def experiment_of(store: Store, run: Run) -> Experiment:
     refuse_what_is_not_stored(run)
     if run.spec.is_imported:
         return Experiment(**values | {"protocol": "debate", "name": run.id, "models": {}})
+    values["controls"] = set(USUAL_CONTROLS) <= set(run.settings.control)  # or it would add those that the run lacks
     identities, prices = run.identities, run.prices
     if run.settings.judge_model not in identities:  # no helper asked for it
         values["judge_model"] = None

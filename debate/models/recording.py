@@ -148,7 +148,8 @@ class Recording:
         """Returns the recorded reply, with the recorded answer as its last line. Without an answer it is `empty`."""
         attempt = self.attempts.get(request.attempt) if request.attempt else None
         grid, metadata = (to_answer(attempt.answer), attempt.metadata) if attempt else (None, None)
-        text = "\n".join(filter(None, [text_in(metadata), grid and f"<answer>{json.dumps(grid)}</answer>"]))
+        answer = f"<answer>{json.dumps(grid)}</answer>" if grid else ""
+        text = f"{text_in(metadata)}\n{answer}".strip()
         usage = usage_in(metadata)
         cost = dollars_in(metadata) or self.price
         if cost is None and usage is None and self.files.has_dollars:  # There is no sign that a call was billed.

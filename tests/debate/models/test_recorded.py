@@ -179,6 +179,13 @@ def test_each_model_of_a_mixed_panel_begins_with_its_first_attempt(two):
     assert (done.json["cost_usd"], len(two.server.asked)) == (44, 4)
 
 
+def test_a_cascade_pays_the_dear_model_where_the_cheap_one_disagrees(two):
+    line = "--model recorded/cheap.json@1 --model recorded/dear.json:first@10 --protocol cascade"
+    assert two.debate(line).refused("recorded/dear has only 1 attempt")
+    result = two.debate(f"{line} --set each=[2,1] --controls --control placebo --json").json
+    assert (solved(result), result["arms"]["debate"]["cost_usd"], result["complete"]) == (3 / 4, 8 + 30, True)
+
+
 def test_voting_uses_the_samples_that_there_are(two):
     models = "--model recorded/cheap.json@1 --model recorded/dear.json:first@10"
     result = two.debate(f"{models} {VOTE} --agents 3 --controls --json").json
@@ -223,7 +230,7 @@ def test_a_bundle_has_no_folder_and_is_played_again_without_the_files(two):
     line = f"--model recorded/{private}:first@10 --model recorded/cheap.json@1 {VOTE} --control voting --json"
     result = two.debate(line).json
     assert debate.run(debate.load(two.out)[result["run"]].experiment, out=two.out).run == result["run"]
-    assert two.command("export bundle --to runs.bundle").status == 0
+    assert two.command("export --format bundle --to runs.bundle").status == 0
     private.unlink()
     (two.folder / "cheap.json").unlink()
     assert two.command("merge runs.bundle --out theirs").status == 0
@@ -254,3 +261,12 @@ def test_real_submissions_get_the_scores_of_their_first_attempts(lab):
     models = ",".join(f"recorded/{Path(SUBMISSIONS, name)}.json" for name in known)
     results = lab.command(f"sweep --data arc1/evaluation {ONE} --json --model", models).json
     assert [100 * solved(each) for each in results] == pytest.approx(list(known.values()), abs=0.051)
+
+
+@pytest.mark.slow
+@needs_submissions
+def test_a_cascade_of_real_submissions_gets_its_known_score_and_cost(lab):
+    models = [f"recorded/{SUBMISSIONS}/{each}" for each in ("o1-high.json@1.31", "o3-low.json:first@20")]
+    cascade = debate.Experiment(model=models, protocol="cascade", parameters={"each": [2, 1]}, data="arc1/evaluation")
+    result = debate.run(cascade, out=lab.out)
+    assert (result.scores["verdict"]["exact"], round(result.cost_usd / 400, 2)) == (pytest.approx(0.7375), 15.74)
