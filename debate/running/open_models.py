@@ -1,6 +1,6 @@
 """Opens the models that one run uses, and gives their settings and prices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from arc import InputError, Task
@@ -30,10 +30,12 @@ class OpenModels(dict[str, ConfiguredModel]):
             raise InputError(f"two different models are both named {model.name}; a config file can name them apart")
         if isinstance(model.model, Recording):
             model.model.take_up(self.tasks)
-            check_comparable(model.name, model.model, self.experiment)
         if self.roster.options.max_cost is not None and not self.roster.options.offline:
             check_priced(model)
-        return self.setdefault(model.name, model)
+        opened = self.setdefault(model.name, model)
+        if "voting" in self.experiment.chosen_controls and len(self) > 1:
+            check_comparable(self.values())
+        return opened
 
     def given_prices(self) -> dict[str, tuple[float, ...]]:
         """Returns the prices that the user gave, by model."""
@@ -70,13 +72,14 @@ def check_priced(model: ConfiguredModel) -> None:
         raise InputError(f"--max-cost needs a price for {model.name}; give --price INPUT,OUTPUT")
 
 
-def check_comparable(name: str, recording: Recording, experiment: Experiment) -> None:
+def check_comparable(models: Iterable[ConfiguredModel]) -> None:
     """Raises InputError if voting would have to weigh a recorded model against others without knowing its cost.
 
-    It would fall back on tokens, and most recordings without dollars have none either.
+    It would fall back on tokens, and a Kaggle submission has none of those either.
     """
-    if not recording.has_price and "voting" in experiment.chosen_controls and len(set(experiment.model)) > 1:
-        raise InputError(f"voting needs a price for {name}, whose files hold no dollars. {HOW_TO_PRICE}")
+    for model in models:
+        if isinstance(model.model, Recording) and not model.model.has_price:
+            raise InputError(f"voting needs a price for {model.name}, whose files hold no dollars. {HOW_TO_PRICE}")
 
 
 def split_alike(own: dict[str, dict[str, Any]]) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:

@@ -46,8 +46,9 @@ def all_give_grids(values: dict[str, Any]) -> bool:
 
     def gives_grids(name: object) -> bool:
         model = named.get(name) if isinstance(named, dict) and isinstance(name, str) else None
-        own = model.get("direct") if isinstance(model, dict) else getattr(model, "direct", None)
-        return bool(switch(values.get("direct") if own is None else own))
+        own = dict(model) if isinstance(model, dict | NamedModel) else {}
+        direct = values.get("direct") if own.get("direct") is None else own["direct"]
+        return bool(switch(direct)) or str(own.get("model", name)).startswith(RECORDED)
 
     return all(map(gives_grids, seated if isinstance(seated, list | tuple) and seated else [seated]))
 

@@ -19,7 +19,16 @@ from debate.settings.fields import (
 
 DEFAULT_MODEL = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
 RECORDED = "recorded/"
-Price = Annotated[tuple[Amount, ...], Field(min_length=2, max_length=4), BeforeValidator(comma_separated)]
+
+
+def as_price(value: object) -> object:
+    parts = comma_separated(value)
+    if isinstance(parts, int | float) or (isinstance(parts, list) and len(parts) == 1):
+        raise ValueError(f"takes IN,OUT for tokens; a recorded attempt is priced as in {RECORDED}PATH@0.50")
+    return parts
+
+
+Price = Annotated[tuple[Amount, ...], Field(min_length=2, max_length=4), BeforeValidator(as_price)]
 Marker = Annotated[str, Field(min_length=1)]
 Markers = Annotated[tuple[Marker, ...], Field(min_length=2, max_length=2), BeforeValidator(comma_separated)]
 

@@ -147,6 +147,8 @@ def test_odd_metadata_is_read_as_missing():
         (f"recorded/cheap.json --model {MODEL} --direct", "can only replay"),
         (f"recorded/cheap.json --model recorded/dear.json@1 {VOTE} --controls", "a price for recorded/cheap"),
         (f"recorded/cheap.json@.31 {ONE}", "[@DOLLARS]"),
+        (f"recorded/cheap.json --price 1.31 {ONE}", "recorded/PATH@"),
+        ("recorded/cheap.json --preset cheap --agents 3", "only 2 attempts"),
         (f"recorded/ {ONE}", "name a submission"),
         (f"recorded/other.json {ONE}", "--data"),
         (f"recorded/both {ONE}", "several files named t0.json"),
@@ -222,6 +224,15 @@ def test_a_sweep_and_a_config_file_give_each_model_its_price(two):
     results = two.debate(f"sweep --config lab.toml --model recorded/cheap.json@1,best {ONE} --json").json
     assert [(solved(each), each["cost_usd"]) for each in results] == [(1 / 4, 4), (3 / 4, 40)]
     assert "does not apply to recorded/cheap" in two.debate(f"--model recorded/cheap.json --price 1,2 {ONE}").err
+
+
+def test_a_helper_replays_a_named_model_if_the_run_takes_grids_and_knows_its_price(two):
+    (two.folder / "ask.py").write_text('async def ask(panel):\n    return await panel.sample("best")\n')
+    (two.folder / "lab.toml").write_text('[models.best]\nmodel = "recorded/dear.json"\n')
+    line = f"--config lab.toml --model {MODEL} --protocol ask.py:ask"
+    assert solved(two.debate(f"{line} --direct --json").json) == 3 / 4
+    assert two.debate(line).refused("--direct")
+    assert two.debate(f"{line} --direct --control voting").refused("a price for best")
 
 
 def test_a_bundle_has_no_folder_and_is_played_again_without_the_files(two):
