@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from arc.dice import Dice
+from arc.grid import Grid
 from arc.task import Task
 from arc.views import COLOURS, View
 
@@ -43,6 +44,17 @@ def in_disguise(task: Task, seed: int | None) -> Task:
 
 def original_of(task: Task) -> Task:
     return task.original if isinstance(task, Disguised) else task
+
+
+def without_any_disguise(grid: Grid) -> bytes:
+    """Returns a value that two grids share if and only if one is the other turned, mirrored and recoloured."""
+    forms = []
+    for lines in (list(map(bytes, grid)), list(map(bytes, zip(*grid, strict=True)))):
+        for cells in (b"".join(lines), b"".join(reversed(lines))):
+            for order in (cells, cells[::-1]):
+                seen = bytes(dict.fromkeys(order))
+                forms.append(b"%d:" % len(lines) + order.translate(bytes.maketrans(seen, bytes(range(len(seen))))))
+    return min(forms)
 
 
 def disguising_view(task: Task, seed: int) -> View:

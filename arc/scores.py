@@ -21,6 +21,12 @@ def overlap(answer: Grid | None, solution: Grid) -> float:
     return matches(answer or [], solution) / cells(solution)
 
 
+def cells_right(answer: Grid | None, solution: Grid) -> float:
+    """Returns the share of right cells, or 0 if the answer has another shape."""
+    has_the_shape = answer is not None and list(map(len, answer)) == list(map(len, solution))
+    return overlap(answer, solution) if has_the_shape else 0.0
+
+
 def progress(answer: Grid | None, solution: Grid, given: Grid) -> float:
     """Scores an answer against the input, so that a copy of the input scores 0.
 

@@ -43,6 +43,12 @@ class Puzzle:
             return self  # This keeps the cached hash.
         return Puzzle(self.train, [self.tests[index] for index in tests])
 
+    def holding_out(self, index: int) -> "Puzzle":
+        """Returns the puzzle that lacks this training pair, and has its input as the only test input."""
+        others = list(self.train)
+        held_out = others.pop(index)
+        return Puzzle(others, [held_out.input])
+
 
 @dataclass(frozen=True)
 class Task:

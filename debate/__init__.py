@@ -12,6 +12,7 @@ from debate.settings.options import Options
 
 if TYPE_CHECKING:
     from debate.agents.agent import Agent
+    from debate.agents.remembered import Remembered
     from debate.analysis import labels
     from debate.analysis.comparison import Comparison
     from debate.analysis.result import Result
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from debate.answers.grids import read_grid
     from debate.graph.graph import Graph
     from debate.models.chat import Message, Model, Overlong, Reply, Request, Transient, Usage
+    from debate.protocols.attempts import Attempts
     from debate.protocols.method import Size
     from debate.protocols.panel import Panel
     from debate.running.estimate import Estimate
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Agent",
     "Answer",
+    "Attempts",
     "Candidate",
     "Comparison",
     "Estimate",
@@ -40,6 +43,7 @@ __all__ = [
     "Model",
     "Overlong",
     "Panel",
+    "Remembered",
     "Reply",
     "Request",
     "Result",
@@ -62,11 +66,13 @@ __all__ = [
 _PLACES = {
     "Agent": "agents.agent:Agent",
     "Answer": "store.records:Answer",
+    "Attempts": "protocols.attempts:Attempts",
     "Candidate": "verdicts.candidates:Candidate",
     "Comparison": "analysis.comparison:Comparison",
     "Estimate": "running.estimate:Estimate",
     "Graph": "graph.graph:Graph",
     "Panel": "protocols.panel:Panel",
+    "Remembered": "agents.remembered:Remembered",
     "Result": "analysis.result:Result",
     "Runs": "analysis.runs:Runs",
     "Size": "protocols.method:Size",

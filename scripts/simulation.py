@@ -86,7 +86,14 @@ class SimulatedRunner(TurnRunner):
         fields["calls"] = [self.receipt(key, agent.model, size, rng, discount)]
         return as_asked(agent, round, cue).model_copy(update=fields)
 
-    async def ask(self, model: ConfiguredModel, request: Request, at: TurnId, may_run_code: bool = False) -> Answered:
+    async def ask(
+        self,
+        model: ConfiguredModel,
+        request: Request,
+        at: TurnId,
+        may_run_code: bool = False,
+        direct: bool | None = None,
+    ) -> Answered:
         """Answers as the judge, which is the only one to be asked outside a turn. It can tell programs apart."""
         prompt = request.messages[-1].text
         rng = self.generator_for(prompt, at)

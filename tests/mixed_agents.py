@@ -6,6 +6,7 @@ import random
 from helpers import COPY, MIRROR, mirrored
 from scripted_server import Raw
 
+import arc
 from arc.grid import to_text
 
 CRASH = COPY.replace("return grid", "return grid[99]")
@@ -40,6 +41,14 @@ def varied(lab, seed=0):
         return f"I looked at row {rng.randrange(100)} of the grid.\n{rng.choice([*answers, 'No idea.'])}\nChoice: A"
 
     return script
+
+
+def needs_of(lab, protocol):
+    """The settings without which a protocol cannot run. For `recall`, that is a memory whose program does not fit."""
+    if protocol != "recall":
+        return {}
+    task = arc.Task("copied", arc.Puzzle([arc.Pair([[1, 2]], [[1, 2]])], [[[3]]]), None)
+    return {"memory": lab.run(lambda _: COPY, protocol="vote", agents=1, direct=False, data=[task]).run}
 
 
 def failing_on(lab, task, script):

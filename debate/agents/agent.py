@@ -1,7 +1,8 @@
 """Defines an agent as plain data. Its other traits, such as its kind of answer and its tools, come from its model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from arc import Puzzle
 from arc.views import ORIGINAL, View
 from debate.store.records import Sight
 
@@ -10,7 +11,8 @@ from debate.store.records import Sight
 class Agent:
     """An agent has a seat, counted from 0, the name of its model, an optional role and a view of the puzzle.
 
-    A helper has its name in `helper`, and `sees` says how much of the puzzle it is shown.
+    A helper has its name in `helper`, and `sees` says how much of the puzzle it is shown. It may have a `puzzle`
+    and a kind of answer, `direct`, of its own.
     """
 
     seat: int
@@ -19,3 +21,9 @@ class Agent:
     view: View = ORIGINAL
     helper: str | None = None
     sees: Sight = "puzzle"
+    puzzle: Puzzle | None = field(default=None, hash=False, repr=False)
+    direct: bool | None = None
+
+    @property
+    def other_puzzle(self) -> str | None:
+        return self.puzzle.hash if self.puzzle else None

@@ -1,6 +1,6 @@
 """Takes one turn: it writes the conversation, gets a reply, runs any code and reads the answer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from arc.scores import cells
 from debate.agents.agent import Agent
 from debate.agents.peer_view import cue_seen_in, mapped_back, seen_in, with_text
 from debate.agents.recorded_turn import attempt_for
+from debate.agents.remembered import Remembered
 from debate.agents.tools import Tool, declaration
 from debate.answers.execution import Programs, to_answer
 from debate.answers.extraction import read_answer
@@ -46,6 +47,8 @@ class Dialogue:
     prompts: Prompts
     conversation: Conversation
     shorter_ones: Iterator[Conversation]
+    direct: bool | None = None
+    """A helper's own kind of answer."""
     steps: list[Step] = field(default_factory=list)
     exchanges: list[list[Message]] = field(default_factory=list)
     """The messages of each step."""
@@ -83,7 +86,11 @@ class TurnRunner:
     replies: Replies
     payer: Payer
     programs: Programs | None
-    """What runs the programs. It is None if no agent writes or runs code."""
+    """What runs the programs."""
+    recall: Callable[[], list[Remembered]] = field(default=list, kw_only=True)
+    """Gives what --memory holds of other tasks."""
+    has_several_tests: bool = field(default=False, kw_only=True)
+    """True if this or any other puzzle of the run has several test inputs."""
     tests: Sequence[int] = field(default=(0,), kw_only=True)
     """Which of its task's test inputs the puzzle has."""
     faults: list[str] = field(default_factory=list, kw_only=True)
@@ -130,9 +137,11 @@ class TurnRunner:
     # Writing the conversation
 
     def conversations_of(self, agent: Agent) -> Conversations:
-        alike = (agent.model, agent.role, agent.view, agent.sees)
+        alike = (agent.model, agent.role, agent.view, agent.sees, agent.other_puzzle, agent.direct)
         if alike not in self.conversations:
-            prompts, puzzle = self.prompts.for_model(agent.model), agent.view.puzzle(self.puzzle)
+            prompts, puzzle = self.prompts.for_model(agent.model), agent.view.puzzle(agent.puzzle or self.puzzle)
+            if agent.direct is not None:
+                prompts = prompts.answering(agent.direct)
             if agent.sees != "puzzle":
                 prompts = prompts.without_examples()
             self.conversations[alike] = Conversations(prompts, puzzle, self.store, self.shots, agent.role, agent.sees)
@@ -145,7 +154,7 @@ class TurnRunner:
         ever_shorter = conversations.ever_shorter(seen_past, cue_seen_in(view, cue, prompts))
         prompts = prompts.for_prose() if cue.in_prose else prompts
         place = TurnId(round, agent.seat if cue.draw is None else cue.draw)
-        return Dialogue(place, self.models[agent.model], prompts, next(ever_shorter), ever_shorter)
+        return Dialogue(place, self.models[agent.model], prompts, next(ever_shorter), ever_shorter, agent.direct)
 
     # Getting a reply
 
@@ -181,7 +190,8 @@ class TurnRunner:
     async def ask_until_it_fits(self, dialogue: Dialogue, may_run_code: bool = False, **fields: Any) -> Answered:
         """Sends the dialogue, and shortens it and sends it again for as long as it overflows the context window."""
         while True:
-            answered = await self.ask(dialogue.model, dialogue.request(**fields), dialogue.place, may_run_code)
+            request = dialogue.request(**fields)
+            answered = await self.ask(dialogue.model, request, dialogue.place, may_run_code, direct=dialogue.direct)
             if answered.reply.ending != "overlong":
                 return answered
             if not dialogue.shorten():
@@ -189,11 +199,17 @@ class TurnRunner:
                 dialogue.conversation, dialogue.dropped_steps = Conversation([]), 0
                 return answered
 
-    async def ask(self, model: ConfiguredModel, request: Request, at: TurnId, may_run_code: bool = False) -> Answered:
+    async def ask(
+        self,
+        model: ConfiguredModel,
+        request: Request,
+        at: TurnId,
+        may_run_code: bool = False,
+        direct: bool | None = None,
+    ) -> Answered:
         """Makes one call. calls/caller.py takes its reply from the store, or sends it and stores the reply."""
-        answered = await send(
-            Call(model, request, self.seed, at.round, at.seat, may_run_code), self.replies, self.payer
-        )
+        call = Call(model, request, self.seed, at.round, at.seat, may_run_code, direct)
+        answered = await send(call, self.replies, self.payer)
         if answered.reply.ending == "failed" and answered.reply.text:
             self.faults.append(answered.reply.text)
         return answered
@@ -232,7 +248,7 @@ class TurnRunner:
         model, settings = first.call.model, prompts.settings
         message = Message(role="user", text=prompts.extraction(said(first.reply), "two-stage"))
         request = model.request([message], json_schema=prompts.extraction_schema, logprobs=settings.save_prob)
-        answered = await self.ask(model, request, first.call.place)
+        answered = await self.ask(model, request, first.call.place, direct=first.call.direct)
         return Reading(answered, read(answered.reply, "two-stage", settings))
 
     async def ask_parser(self, first: Answered, parser: ConfiguredModel, prompts: Prompts) -> Reading:
@@ -240,7 +256,7 @@ class TurnRunner:
         text = said(first.reply) or first.reply.thinking
         text = without_calls(text, written_calls(text, prompts.settings.direct))  # a grid in a call is no answer
         message = Message(role="user", text=prompts.extraction(text, "text"))
-        answered = await self.ask(parser, parser.request([message]), first.call.place)
+        answered = await self.ask(parser, parser.request([message]), first.call.place, direct=first.call.direct)
         return Reading(answered, read(answered.reply, "text", prompts.settings), "parser")
 
     async def ask_under_grammar(self, first: Answered, conversations: Conversations) -> Reading:
@@ -253,7 +269,8 @@ class TurnRunner:
             "grammar": grid_grammar(prompts.settings.grid_format),
             "max_tokens": max(request.max_tokens or 0, TOKENS_PER_CELL * largest),
         }
-        answered = await self.ask(first.call.model, request.model_copy(update=changes), first.call.place)
+        again = request.model_copy(update=changes)
+        answered = await self.ask(first.call.model, again, first.call.place, direct=first.call.direct)
         tagged = answered.reply.model_copy(update={"text": f"<answer>{answered.reply.text}"})
         return Reading(answered, read(tagged, "text", prompts.settings), "grammar")
 
@@ -263,8 +280,9 @@ class TurnRunner:
         """Makes an answer from a grid, or from a program by running it on this puzzle."""
         return await to_answer(ParsedAnswer(given, ""), Reply(), self.puzzle, self.programs)
 
-    async def plant(self, seat: int, text: str, given: Grid | str) -> Turn:
-        answer = await self.answer_from(given)
+    async def plant(self, seat: int, text: str, given: list[Grid] | str) -> Turn:
+        """Makes a turn from a program, or from a grid for each test input."""
+        answer = await self.answer_from(given) if isinstance(given, str) else Answer(grids=list(given))
         text = f"{text}\n{self.prompts.answer(answer)}"
         return Turn(round=1, seat=seat, model=PLANTED, read_by="rules", answer=answer, text=text)
 
@@ -278,6 +296,8 @@ def as_asked(agent: Agent, round: int, cue: Cue) -> Turn:
         model=agent.model,
         helper=agent.helper,
         sees=agent.sees,
+        other_puzzle=agent.other_puzzle,
+        direct=agent.direct,
         is_prose=cue.in_prose,
         role=agent.role,
         view=agent.view,

@@ -12,7 +12,7 @@ from debate.analysis.transcript import Transcript
 from debate.settings.experiment import Settings
 from debate.settings.fields import Frozen
 from debate.store.records import PLANTED, ArmRecord
-from debate.verdicts.candidates import latest_answers
+from debate.verdicts.candidates import latest_answers, returned_at
 
 UNANSWERED = "unanswered"
 
@@ -65,7 +65,7 @@ class Dynamics:
 
     def shares_after(self, round: int, case: Transcript, test: int, solution: Grid) -> dict[str, float]:
         turns = case.debate.until(round)
-        grids = [turn.grid(test) for turn in latest_answers(turns)]
+        grids = [turn.grid(test) for turn in latest_answers(turns) or returned_at(case.debate, turns) or []]
         if not grids and len(turns) < len(case.debate.turns):
             return {UNANSWERED: True}
         shares: dict[str, float] = {"any_right": solution in grids}
@@ -85,8 +85,8 @@ class Dynamics:
         for turn in record.turns:
             self.changes[turn.round, "adopted"] += bool(case.adopted_from(turn, test))
             read = (record.by_id[id] for id in turn.reads if turn.helper is not None)
-            before = record.before(turn) or next((each for each in read if not each.is_prose), None)
-            if before and not turn.is_prose:
+            before = record.before(turn) or next((each for each in read if each.is_scored), None)
+            if before and turn.is_scored:
                 was_right, is_right = before.grid(test) == solution, turn.grid(test) == solution
                 self.changes[turn.round, "wrong_to_right"] += is_right and not was_right
                 self.changes[turn.round, "right_to_wrong"] += was_right and not is_right

@@ -82,7 +82,7 @@ def turn_rows(case: Transcript, with_replies: bool) -> Iterator[Row]:
     case = unmasked(case)
     place = {"run": case.run.id, "name": case.run.name}
     for arm, debate in case.arms.items():
-        for turn in debate.turns:
+        for turn in [*debate.planted_answers, *debate.turns]:
             row: Row = place | {"arm": arm, "task": case.task.id, "test": case.tests[0], "seed": case.seed}
             row |= {"round": turn.round, "seat": turn.seat, "model": turn.model, "role": turn.role}
             row |= {"wave": turn.wave, "helper": turn.helper, "sees": turn.sees, "prose": turn.is_prose}
@@ -104,7 +104,7 @@ def outcome_of(turn: Turn, solutions: list[Grid] | None) -> Row:
     usages = [call.usage for call in turn.receipts]
     answer = None if turn.is_prose else turn.answer
     fresh = answer if turn.read_by else None
-    scorable = solutions is not None and turn.ending != "failed" and not turn.is_prose
+    scorable = solutions is not None and turn.ending != "failed" and turn.is_scored
     return {
         "ending": turn.ending,
         "read_by": turn.read_by,

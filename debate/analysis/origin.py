@@ -15,9 +15,10 @@ from debate.models.recording import RecordedIdentity
 from debate.settings.catalogue import LIBRARY, USUAL_CONTROLS
 from debate.settings.experiment import Experiment
 from debate.settings.extensions import is_reference
+from debate.settings.models import split_variant
 from debate.store.run import Run
 from debate.store.store import Store
-from debate.verdicts.rules import RULES
+from debate.verdicts.merits import RULES
 
 ACCESS = ("model", "base_url", "key_env")
 
@@ -54,6 +55,8 @@ def experiment_of(store: Store, run: Run) -> Experiment:
         values["price"], prices = next(iter(prices.values())), {}
     models = {}
     for name, identity in identities.items():
+        if split_variant(name)[1]:  # the protocol asks for it again
+            continue
         reached = run.access.get("models", {}).get(name) or spec_of(name, identity)
         own = {key: value for key, value in run.settings.models.get(name, {}).items() if key not in ACCESS}
         own |= reached | ({"price": prices[name]} if name in prices else {})

@@ -122,6 +122,11 @@ class Result(Frozen):
     tokens: dict[str, int | None]
     tokens_estimated: bool
     cost_usd: float | None
+    memory_cost_usd: float | None = None
+    memory_tokens: int | None = None
+    """With --memory, what the method of that earlier run spent. It is not part of this run's cost."""
+    models: list[str] = []
+    """The models that the method paid for: those of its seats first, and then its helpers' and judges'."""
     arms: dict[str, ArmTotals]
     voting_rules: list[VotingRule] = []
     """Every rule of every model. The strongest is the arm `voting`."""
@@ -212,7 +217,7 @@ class Result(Frozen):
     @property
     def varies_its_turns(self) -> bool:
         """Whether the method took more turns on some tasks than on others."""
-        return len({row.counts["turns"] / row.counts["cases"] for row in self.table.final()}) > 1
+        return len({row.counts.get("turns", 0) / row.counts["cases"] for row in self.table.final()}) > 1
 
     @cached_property
     def by_task(self) -> dict[str, dict[str, float]]:

@@ -15,8 +15,8 @@ from debate.verdicts.voting_rules import Spend, Unit
 
 # These say what a method does with its samples. Any other setting may change the samples themselves.
 OF_THE_METHOD = """
-    model models judge_model agents rounds seed repeats protocol parameters topology share history feedback disputes
-    verdict reviews stop_early quorum controls control sequential plant_wrong_peer
+    memory model models judge_model agents rounds seed repeats protocol parameters topology share history feedback
+    disputes verdict reviews stop_early quorum controls control sequential plant_wrong_peer
 """.split()
 Place = tuple[str, tuple[int, ...], int]
 """A case's task, test inputs and seed."""
@@ -84,7 +84,7 @@ def paid_calls(cases: Sequence[Transcript]) -> dict[str, list[Receipt]]:
 def settings_of_samples(run: Run, model: str) -> dict[str, Any]:
     """Returns the settings that decide what a model's samples are."""
     settings = run.settings.as_dict() | {"state_confidence": run.settings.asks_confidence}
-    own = run.settings.models.get(model, {})
+    own = run.settings.own_values_of(model)
     return {name: own.get(name, value) for name, value in settings.items() if name not in OF_THE_METHOD}
 
 

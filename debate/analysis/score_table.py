@@ -159,7 +159,6 @@ def counts_of(records: Sequence[ArmRecord]) -> dict[str, int]:
     """Counts an arm's turns by what became of them. A count of 0 is left out."""
     counts: Counter[str] = Counter()
     for record in records:
-        first_round = record.turns[0].round
         for turn in record.turns:
             # Prose is never unreadable, but it can still fail to arrive.
             is_lost = turn.ending != "stop" if turn.is_prose else turn.is_unreadable
@@ -169,7 +168,7 @@ def counts_of(records: Sequence[ArmRecord]) -> dict[str, int]:
             counts["by_helpers"] += turn.helper is not None
             counts["lost"] += is_lost
             counts["samples"] += turn.is_sample
-            if turn.round > first_round:
+            if turn.round > record.first_round:
                 counts["later"] += 1
                 counts["later_lost"] += is_lost
         counts["cases"] += 1
@@ -204,7 +203,7 @@ def parts_of(arm: str, scorers: Sequence[Scorer], finals: Sequence[Scores]) -> d
 
 def state_of(opening: Sequence[Turn], direct: bool) -> str:
     """Says what was known after the method's first answers."""
-    asked = of_the_panel(opening) or [turn for turn in opening if not turn.is_prose]
+    asked = of_the_panel(opening) or [turn for turn in opening if turn.is_scored]
     answers = [turn.answer for turn in asked if turn.answer]
     if not direct and not any(answer.passes_all for answer in answers):
         return "no program passes"

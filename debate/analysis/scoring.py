@@ -13,9 +13,9 @@ from arc.metrics import METRICS
 from debate.analysis.transcript import Transcript, opening_of
 from debate.settings.experiment import JUDGED, standard_verdict
 from debate.store.records import DEBATE, VOTING, ArmRecord, Turn, of_the_panel
-from debate.verdicts.candidates import Candidate, candidates_of, latest_answers
+from debate.verdicts.candidates import Candidate, candidates_of, latest_answers, returned_at
+from debate.verdicts.merits import RULES
 from debate.verdicts.ranking import Decision
-from debate.verdicts.rules import RULES
 
 Scores = dict[str, float]
 """By names such as `verdict.exact`."""
@@ -40,7 +40,8 @@ class Scorer:
         return self.final(arm)[1]
 
     def final(self, arm: str) -> BothWays:
-        others = self.of_agents(latest_answers(self.case.arms[arm].turns))
+        record = self.case.arms[arm]
+        others = self.of_agents(latest_answers(record.turns) or record.planted_answers)
         others |= self.of_agents(self.case.final_turns(arm), "panel") | named("copy_input", self.of_grid(self.given))
         return self.both_ways(others, self.case.ranker(arm).decide(self.test))
 
@@ -54,7 +55,7 @@ class Scorer:
         record, ranker = self.case.arms[arm], self.case.ranker(arm)
         # Samples that could stop early are in no random order, and a user's verdict has ranked only the first ones.
         any_will_do = self.averages and arm.startswith(VOTING) and not record.waves and ranker.verdict in RULES
-        held = record.turns if any_will_do else latest_answers(turns)
+        held = record.turns if any_will_do else latest_answers(turns) or returned_at(record, turns)
         if not held:
             return {}, {}
         agents = self.of_agents(held)
@@ -76,9 +77,8 @@ class Scorer:
         is_returned = record.returned is not None and len(turns) == len(record.turns)
         if of_the_panel(turns) and not (settings.has_judge or is_returned):
             return self.after(DEBATE, turns)
-        answers = of_the_panel(turns) or [
-            turn.model_copy(update={"helper": None}) for turn in turns if not turn.is_prose
-        ]
+        by_helpers = [turn.model_copy(update={"helper": None}) for turn in turns if turn.is_scored]
+        answers = of_the_panel(turns) or by_helpers or record.planted_answers
         vote = ArmRecord(turns=answers, verdict=standard_verdict(settings.direct))
         return self.both_ways(self.of_agents(answers), replace(self.case.ranker(DEBATE), debate=vote).decide(self.test))
 

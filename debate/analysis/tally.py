@@ -50,7 +50,9 @@ class Tally:
         """The tasks on which the method has ended."""
         self.lacks_a_control = False
         """On some of those tasks, a control has not ended."""
-        self.an_opening_call_succeeded = False
+        self.has_asked = self.an_opening_call_succeeded = False
+        self.paid_models: dict[str, None] = {}
+        """The models that the method paid for, in the order in which they first appear."""
         self.faults: dict[str, str] = {}
         self.served_by: set[str] = set()
         self.trained_on: list[str] = []
@@ -85,6 +87,7 @@ class Tally:
         self.tasks_added += 1
         for each in cases:
             self.usages |= {call.key: call.usage for call in each.case.calls()}
+            self.paid_models |= dict.fromkeys(call.model for call in each.debate.calls)
             self.count_turns(each)
             self.note_openings(each)
             if each.case.fault and not each.complete:
@@ -118,12 +121,13 @@ class Tally:
         self.turns["judge_shortened"] += sum(ruling.shortened_to is not None for ruling in rulings)
 
     def note_openings(self, case: Transcript) -> None:
-        first_wave = min(turn.wave for turn in case.debate.turns)
+        self.has_asked |= bool(case.debate.turns)
+        first_wave = min((turn.wave for turn in case.debate.turns), default=1)
         opening = [turn for turn in case.debate.turns if turn.wave == first_wave]
         self.an_opening_call_succeeded |= any(succeeded(turn, case) for turn in opening)
         replies = [(turn, case.reply(turn.calls[0])) for turn in case.debate.in_round(1) if turn.calls]
         self.served_by |= {without_its_folder(reply.served_by) for _, reply in replies if reply.served_by}
-        answers = [(turn, reply.text) for turn, reply in replies if not turn.is_prose]
+        answers = [(turn, reply.text) for turn, reply in replies if turn.is_scored]
         if len(answers) > 1:
             first = answers[0][0].answer
             # Without a solution to check against, a program that passes every example is taken to be right.
@@ -134,7 +138,7 @@ class Tally:
     @property
     def method_is_complete(self) -> bool:
         """Whether the method has ended on every task. That is never so if all its opening calls were rejected."""
-        return self.tasks_done == len(self.run.taken) and self.an_opening_call_succeeded
+        return self.tasks_done == len(self.run.taken) and (self.an_opening_call_succeeded or not self.has_asked)
 
     @property
     def complete(self) -> bool:
@@ -164,7 +168,7 @@ def succeeded(turn: Turn, case: Transcript) -> bool:
 def reasoned_unasked(case: Transcript, turn: Turn) -> bool:
     """Says whether the turn shows thinking although its model ran under --reasoning-effort none."""
     settings = case.run.settings
-    if settings.models.get(turn.model, {}).get("reasoning_effort", settings.reasoning_effort) != "none":
+    if settings.own_values_of(turn.model).get("reasoning_effort", settings.reasoning_effort) != "none":
         return False
     own = [call for call in turn.receipts if call.model == turn.model]
     return any((call.usage and call.usage.reasoning) or case.reply(call).thinking.strip() for call in own)

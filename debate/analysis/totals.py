@@ -64,6 +64,11 @@ def result_of(tally: Tally) -> Result:
         tokens={kind: sum(getattr(usage, kind) for usage in known) if known == usages else None for kind in kinds},
         tokens_estimated=any(usage.estimated for usage in known),
         cost_usd=total_cost(usages),
+        memory_cost_usd=run.memory.cost_usd if run.memory else None,
+        memory_tokens=run.memory.tokens if run.memory else None,
+        models=[
+            model for model in dict.fromkeys([*run.settings.model, *tally.paid_models]) if model in tally.paid_models
+        ],
         arms={arm: totals_of(tally, arm) for arm in tally.arms},
         voting_rules=voting_rules(tally),
         by_round=by_round,

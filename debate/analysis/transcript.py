@@ -69,10 +69,10 @@ class Transcript:
         """Returns the seats whose grid a turn took over, in place of the agent's own or as its first answer."""
         debate = self.arms[arm]
         grid, before = turn.grid(test), debate.before(turn)
-        if grid is None or turn.is_prose or (before and before.grid(test) == grid):
+        if grid is None or not turn.is_scored or (before and before.grid(test) == grid):
             return []
         read = [debate.by_id[id] for id in turn.reads if id.seat != turn.seat]
-        return sorted({each.seat for each in read if not each.is_prose and each.grid(test) == grid})
+        return sorted({each.seat for each in read if each.is_scored and each.grid(test) == grid})
 
     def describe(self, turn: Turn) -> str:
         """Names the turn's model, with its role and view if it has any."""
@@ -104,7 +104,7 @@ def with_votes(case: Case, votes: Votes, verdict: str) -> dict[str, ArmRecord]:
 
 def opening_of(record: ArmRecord) -> list[Turn]:
     """Returns the turns up to the first round in which anyone was asked for an answer."""
-    return record.until(next((turn.round for turn in record.turns if not turn.is_prose), record.last_round))
+    return record.until(next((turn.round for turn in record.turns if turn.is_scored), record.last_round))
 
 
 def transcripts(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from debate.calls.call import Call
 from debate.models.chat import Stop, Usage
 from debate.models.configured import ConfiguredModel
+from debate.settings.models import split_variant
 from debate.store.ledger import RANDOM_BITS, Entry, Ledger, State
 from debate.store.store import Store
 
@@ -69,7 +70,7 @@ class Budget:
         with self.store.transaction():
             for run, named in self.models.items():
                 for entry in self.ledger.entries(run, unanswered) if named else []:
-                    model = named.get(entry.model)
+                    model = named.get(entry.model) or named.get(split_variant(entry.model)[0])
                     if model and model.cost(entry.bound) is not None:
                         self.ledger.rebook(entry.id, self.charge(model, entry.bound, entry.usage, sent_at(entry)))
 

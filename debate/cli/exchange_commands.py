@@ -30,6 +30,9 @@ def export_bundle(folder: Path, ids: Sequence[str], to: Path) -> None:
         runs = list({run.id: run for run in (map(store.run, ids) if ids else store.runs())}.values())
         if not runs:
             raise InputError(f"{folder} holds no runs; is --out the right folder?")
+        if memories := bundle.memories_of(store, runs):
+            say(f"The bundle also holds the runs that --memory named: {', '.join(run.id for run in memories)}.")
+            runs = [*memories, *runs]
         check_output(to, inputs_of(store), is_bundle=True)
         written = bundle.write_bundle(store, runs, to)
         incomplete = [run.id for run in runs if not store.is_finished(run)]

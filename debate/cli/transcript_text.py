@@ -68,7 +68,8 @@ def print_turn(timeline: Timeline, turn: Turn, prompts: bool) -> None:
         return
     if turn.answer and turn.answer.program:
         out(f"Passed {turn.answer.passed} of {len(turn.answer.trials)} examples.", *filter(None, turn.answer.errors))
-    answers = [(turn.grid(test), solution) for test, solution in enumerate(solutions_of(timeline.case))]
+    solutions = solutions_of(timeline.case) if turn.is_scored else [None]
+    answers = [(turn.grid(test), solution) for test, solution in enumerate(solutions)]
     side_by_side(*((f"answer{mark(grid, solution)}", grid) for grid, solution in answers))
 
 
@@ -147,7 +148,7 @@ def in_brief(case: Transcript) -> Group:
 def answer_of(timeline: Timeline, turn: Turn) -> tuple[str, Grid | None]:
     """Returns a turn's grid for the first test input, under a label."""
     label = timeline.speaker(turn) if turn.seat < 0 else f"round {turn.round}, {timeline.speaker(turn)}"
-    return label + mark(turn.grid(), solutions_of(timeline.case)[0]), turn.grid()
+    return label + mark(turn.grid(), solutions_of(timeline.case)[0] if turn.is_scored else None), turn.grid()
 
 
 def solutions_of(case: Transcript) -> Sequence[Grid | None]:

@@ -33,6 +33,13 @@ def write_bundle(store: Store, runs: Sequence[Run], to: Path) -> Path:
     return to
 
 
+def memories_of(store: Store, runs: Sequence[Run]) -> list[Run]:
+    """Returns the further runs that these had as their --memory. Nobody can play them again without those."""
+    ids = dict.fromkeys(run.memory.run for run in runs if run.memory)
+    found = (store.find_run(id) for id in ids if id not in [run.id for run in runs])
+    return [run for run in found if run]
+
+
 def keys_in_a_bundle(store: Store, runs: Sequence[Run]) -> dict[str, str]:
     """Maps the key of each call of these runs to one from which no address can be guessed."""
     keys: dict[str, str] = {}

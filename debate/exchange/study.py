@@ -98,7 +98,7 @@ def is_full(table: StudyEntry) -> bool:
 
 
 def has_an_answer(entry: StudyEntry) -> bool:
-    answers = [place for place in entry.replies() if not entry.line(place).prose]
+    answers = [place for place in entry.replies() if not (entry.line(place).prose or entry.line(place).other_puzzle)]
     if entry.returned is None:
         return any(not entry.line(place).helper for place in answers)
     return {place.id for place in answers}.issuperset(entry.returned)
@@ -208,7 +208,7 @@ async def import_debate(
         reply = reply_in(line)
         key = digest(run.id, task.id, tests, seat, round, reply.text, reply.ending)
         store.put_call(key, model, Request(messages=tuple(sent)), reply)
-        parsed = None if line.prose else read_answer(reply, direct=run.settings.direct)
+        parsed = None if line.prose else read_answer(reply, direct=run.settings.direct or line.direct)
         if parsed:
             held[seat] = await to_answer(parsed, reply, task.puzzle.only(tests), executor)
         turn = Turn(
@@ -218,6 +218,7 @@ async def import_debate(
             model=model,
             helper=line.helper,
             sees=line.sees,
+            other_puzzle=line.other_puzzle,
             show=line.show,
             is_prose=line.prose,
             reads=reads,
@@ -232,6 +233,7 @@ async def import_debate(
     return ArmRecord(
         turns=sorted(turns, key=lambda turn: turn.id),
         returned=entry.returned,
+        in_order=entry.in_order,
         ended=entry.ended,
         agreement=entry.agreement,
         planned_rounds=run.settings.rounds,

@@ -22,18 +22,22 @@ from debate.exchange.study_format import FILENAME, FOLDER, entry_key
 from debate.exchange.submissions import say_what_is_left_out
 from debate.models.chat import Message, Reply
 from debate.settings.experiment import standard_verdict
-from debate.store.records import Agreement, Turn
+from debate.store.records import PLANTED, Agreement, ArmRecord, Turn
 from debate.store.run import Run
 from debate.store.store import Store
 from sandbox import Limits
 
+SEVERAL_GRIDS = "a planted answer with several grids"
+
 
 def export(store: Store, run: Run, to: Path) -> Path:
-    body = {
-        entry_key(case.task.id, case.tests[0]): entry(case)
-        for case in map(unmasked, all_transcripts(store, run))
-        if case.seed == run.settings.seed and case.debate.complete
-    }
+    body, lost = {}, what_is_lost(run)
+    for case in map(unmasked, all_transcripts(store, run)):
+        if case.seed == run.settings.seed and case.debate.complete:
+            body[entry_key(case.task.id, case.tests[0])] = entry(case)
+            has_grids = any(map(is_a_grid, case.debate.planted_answers))
+            if has_grids and len(case.tests) > 1 and SEVERAL_GRIDS not in lost:
+                lost.append(SEVERAL_GRIDS)
     if not body:
         raise InputError(f"run {run.id} has no finished debate to write")
     file = file_for(run, to)
@@ -41,7 +45,7 @@ def export(store: Store, run: Run, to: Path) -> Path:
         raise InputError(f"{file} holds other debates; name another folder")
     write_text(file, [json.dumps(body)])
     say_what_is_left_out(run, "they are not written")
-    if lost := what_is_lost(run):
+    if lost:
         say(f"The study format cannot hold {' or '.join(lost)}, so an import may not give this run's figures.")
     return file
 
@@ -74,9 +78,24 @@ def what_is_lost(run: Run) -> list[str]:
     return [name for name, is_lost in losses.items() if is_lost]
 
 
+def is_a_grid(turn: Turn) -> bool:
+    return bool(turn.answer and not turn.answer.program)
+
+
+def with_planted_answers_seated(debate: ArmRecord) -> ArmRecord:
+    """Returns the record with a helper for each planted turn that was returned, since the format has only replies."""
+    free_seat = 1 + max((turn.seat for turn in debate.turns), default=-1)
+    seated = {
+        turn.id: turn.model_copy(update={"seat": seat, "helper": PLANTED, "direct": is_a_grid(turn)})
+        for seat, turn in enumerate(debate.planted_answers, free_seat)
+    }
+    returned = debate.returned and [seated[id].id if id in seated else id for id in debate.returned]
+    return ArmRecord(**debate.parts() | {"turns": [*debate.turns, *seated.values()], "returned": returned})
+
+
 def entry(case: Transcript) -> dict[str, Any]:
     """Returns one debate as an entry of the study's file."""
-    debate, settings = case.debate, case.run.settings
+    debate, settings = with_planted_answers_seated(case.debate), case.run.settings
     solutions = list(enumerate(case.solutions or []))
     scores = [overlap(turn.grid(test), solution) for turn in case.final_turns() for test, solution in solutions]
     chats: list[list[dict[str, Any]]] = [[] for _ in range(1 + max(turn.seat for turn in debate.turns))]
@@ -95,6 +114,7 @@ def entry(case: Transcript) -> dict[str, Any]:
         agreement = Agreement(programs=settings.quorum)
     ours: dict[str, Any] = {
         "returned": None if debate.returned is None else list(map(list, debate.returned)),
+        "in_order": debate.in_order or None,
         "ended": debate.ended or None,
         "agreement": agreement and agreement.model_dump(),
         "seed": case.seed or None,
@@ -115,6 +135,8 @@ def place_of(turn: Turn) -> dict[str, Any]:
         "wave": turn.wave != turn.round and turn.wave,
         "helper": turn.helper,
         "sees": turn.sees != "puzzle" and turn.sees,
+        "other_puzzle": turn.other_puzzle,
+        "direct": turn.direct,
         "show": turn.show != "usual" and turn.show,
         "prose": turn.is_prose,
         "labels": [label for label, id in zip(turn.labels, turn.reads, strict=False) if id.seat >= 0],
@@ -133,7 +155,12 @@ def is_table(case: Transcript) -> bool:
         turn.wave == turn.round and not (turn.helper or turn.is_prose or turn.labels) for turn in debate.turns
     )
     reads = [(id, turn) for turn in debate.turns for id in turn.reads]
-    return is_full and is_plain and all(id.round == turn.round - 1 and id.seat >= 0 for id, turn in reads)
+    return (
+        is_full
+        and is_plain
+        and not debate.planted_answers
+        and all(id.round == turn.round - 1 and id.seat >= 0 for id, turn in reads)
+    )
 
 
 def reply_line(case: Transcript, turn: Turn) -> dict[str, Any]:
@@ -150,7 +177,7 @@ def reply_line(case: Transcript, turn: Turn) -> dict[str, Any]:
         line["steps"] = [[cell.model_dump() for cell in step.cells] for step in turn.steps]
     if turn.is_prose:
         return line
-    direct = case.run.settings.has_grid_seat  # in a mixed panel, programs stand as their grids
+    direct = case.run.settings.has_grid_seat or bool(turn.direct)  # in a mixed panel, programs stand as their grids
     given = None
     if turn.answer and turn.read_by:
         given = turn.grid() if direct else turn.answer.program

@@ -32,6 +32,10 @@ class StudyLine(BaseModel):
     """The reply's wave, if that differs from its round."""
     helper: str | None = None
     sees: Sight = "puzzle"
+    other_puzzle: str | None = None
+    """The hash of a helper's own puzzle. Its reply is then no answer to the task."""
+    direct: bool = False
+    """True if a helper gave a grid although the debate's answers are programs."""
     show: Shown = "usual"
     prose: bool = False
     labels: list[str] = []
@@ -54,6 +58,8 @@ class StudyEntry(BaseModel):
     gen: list[list[StudyLine]]
     score: FiniteFloat | None = None
     returned: list[TurnId] | None = None
+    in_order: bool = False
+    """True if the returned replies are the two attempts in order."""
     ended: str = ""
     agreement: Agreement | None = None
     seed: int = 0
@@ -81,7 +87,7 @@ class StudyEntry(BaseModel):
     def opening(self) -> str:
         """Returns what was sent to the first agent that saw the whole puzzle as it is, if any did."""
         for place in self.replies():
-            if self.line(place).sees == "puzzle" and not self.line(place).viewed:
+            if self.line(place).sees == "puzzle" and not (self.line(place).viewed or self.line(place).other_puzzle):
                 return "\n".join(line.content or "" for line in self.gen[place.id.seat][: place.position])
         return ""
 

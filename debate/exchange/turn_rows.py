@@ -34,9 +34,9 @@ def rows(store: Store, run: Run) -> Iterator[dict[str, Any]]:
             place = {"run": run.id, "task": case.task.id, "tests": case.tests, "seed": case.seed, "arm": arm}
             course: dict[str, Any] = {"ended": debate.ended or None, "verdict": debate.verdict or run.settings.verdict}
             course |= {"protocol": run.settings.protocol, "parameters": parameters}
-            for turn in debate.turns:
+            for turn in [*debate.planted_answers, *debate.turns]:
                 yield place | describe(case, debate, turn, case.solutions) | course
-            last_wave = max(turn.wave for turn in debate.turns)
+            last_wave = max((turn.wave for turn in debate.turns), default=0)
             for ruling in debate.judgements:
                 if ruling.calls:
                     solutions = case.solutions and [case.solutions[ruling.test]]
@@ -60,9 +60,10 @@ def has_one_type(column: list[Any]) -> bool:
 def describe(case: Transcript, debate: ArmRecord, turn: Turn, solutions: list[Grid] | None) -> dict[str, Any]:
     replies = list(map(case.reply, turn.calls)) or [Reply()]
     sent = case.request(turn.receipts[0]).messages if turn.receipts else ()
+    returned = debate.returned or []
     return {
         "round": turn.round,
-        "agent": turn.seat + 1,
+        "agent": turn.seat + 1 if turn.seat >= 0 else None,
         "model": turn.model,
         "call": turn.receipts[0].key if turn.receipts else None,
         "prompt": [{"role": message.role, "content": message.text} for message in sent],
@@ -81,11 +82,13 @@ def describe(case: Transcript, debate: ArmRecord, turn: Turn, solutions: list[Gr
         "wave": turn.wave,
         "helper": turn.helper,
         "sees": turn.sees,
+        "other_puzzle": turn.other_puzzle,
         "show": turn.show,
         "prose": turn.is_prose,
-        "returned": turn.id in (debate.returned or ()),
+        "returned": turn.id in returned,
+        "attempt": 1 + returned.index(turn.id) if debate.in_order and turn.id in returned else None,
         "judge": False,
-    } | ({"correct": None} if turn.is_prose else {})
+    }
 
 
 def what_was_read(debate: ArmRecord, id: TurnId, label: str | None) -> dict[str, Any]:

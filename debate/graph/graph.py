@@ -89,7 +89,7 @@ class Graph:
             self.nodes[f"p{number}"] = Node(id=f"p{number}", kind="pair", text=self.statement("pair", *pair))
         pairs = list(self.nodes)
         for turn in case.debate.turns:
-            if turn.read_by:
+            if turn.read_by and turn.is_scored:
                 self.add_claim(case, turn, pairs)
             elif turn.is_prose:
                 self.add_remark(case, turn)

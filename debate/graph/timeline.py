@@ -16,6 +16,7 @@ from debate.verdicts.candidates import Candidate, candidates_of, contending
 from debate.verdicts.judges import Brief, in_order
 
 SIGHTS = {"puzzle": "", "test": "sees only the test input", "nothing": "sees nothing of the puzzle"}
+OTHER_PUZZLE = "works on a puzzle of its own"
 SHOWN = {
     "usual": "",
     "answers": "It was shown their answers without the reasoning.",
@@ -98,7 +99,14 @@ class Timeline:
 
     def sight(self, turn: Turn) -> str:
         """Says what is hidden from the agent, if anything."""
-        return SIGHTS[turn.sees]
+        return ", ".join(filter(None, [self.other_puzzles.get(turn.other_puzzle, OTHER_PUZZLE), SIGHTS[turn.sees]]))
+
+    @cached_property
+    def other_puzzles(self) -> dict[str | None, str]:
+        """Describes the puzzles that a helper is often given, by their hashes."""
+        puzzle = self.case.puzzle
+        held_out = {puzzle.holding_out(index).hash: index + 1 for index in range(len(puzzle.train))}
+        return {None: ""} | {hash: f"is tested on example {number}" for hash, number in held_out.items()}
 
     def reads(self, turn: Turn) -> list[str]:
         """Names each turn that this one was shown, with the label under which it stood."""
@@ -126,6 +134,10 @@ class Timeline:
             sentences.append(f"It ended after round {record.last_round} of {record.planned_rounds}.")
         if returned == []:
             sentences.append("The protocol returned no turn, so it has no answer.")
+        elif returned and record.in_order:
+            sentences.append(
+                f"The protocol's attempts are the answers of {' and then '.join(map(self.name, returned))}."
+            )
         elif returned and len(returned) == 1:
             sentences.append(f"The protocol returned the answer of {self.names(returned)}.")
         elif returned:
@@ -169,6 +181,8 @@ class Timeline:
         rulings, attempts = [each.ruling for each in self.hearings(test)], self.case.ranked(test, self.arm)
         if not attempts:
             return "The judge was not asked, because no turn gave a grid."
+        if self.record.in_order:
+            return "The judge was not asked, because the protocol chose the attempts."
         if not rulings:
             earlier = " Attempt 2 is an earlier answer, which the judge is not shown." if len(attempts) > 1 else ""
             return f"The judge was not asked, because the final answers do not differ.{earlier}"

@@ -12,6 +12,7 @@ from debate.prompts.feedback import disputed_tests, feedback_variables
 from debate.prompts.schemas import answer_schema
 from debate.prompts.templating import ROLE, Templates
 from debate.settings.experiment import Settings
+from debate.settings.models import split_variant
 from debate.store.records import Answer, Shown, Sight, Turn
 
 Styles = Mapping[str, Mapping[str, Any]]
@@ -31,6 +32,8 @@ class Cue(NamedTuple):
     show: Shown = "usual"
     draw: int | None = None
     """For a helper, the number that gives this turn its own call key. Other turns use their seat for that."""
+    other_puzzle: str | None = None
+    """The hash of a helper's own puzzle."""
 
 
 class Prompts:
@@ -53,11 +56,16 @@ class Prompts:
 
     def for_model(self, name: str) -> "Prompts":
         """Returns the prompts for one model, which may have settings of its own, such as its kind of answer."""
-        model = (name, name in self.helper_styles)
+        style = self.helper_styles.get(split_variant(name)[0])
+        model = (name, style is not None)
         if model not in self.by_model:
-            settings = self.settings.for_model(name).model_copy(update=self.helper_styles.get(name))
+            settings = self.settings.for_model(name).model_copy(update=style)
             self.by_model[model] = self if settings == self.settings else Prompts(settings, self.templates)
         return self.by_model[model]
+
+    def answering(self, direct: bool) -> "Prompts":
+        """Returns the prompts for a helper that has a kind of answer of its own."""
+        return Prompts(self.settings.model_copy(update={"direct": direct}), self.templates)
 
     def without_examples(self) -> "Prompts":
         """Returns the prompts for a helper that may not see the training pairs.
@@ -131,9 +139,11 @@ class Prompts:
         if own is None and not cue.reads and not cue.say:
             return self.instruction
         prose, always = prose and cue.show != "answers", cue.show == "results"
-        peers = [
-            {"text": self.peer(peer, prose), "feedback": self.feedback(peer, puzzle, own, always)} for peer in cue.reads
-        ]
+        peers = []
+        for peer in cue.reads:
+            # Results on another puzzle would be set against the wrong pairs, or reveal one that is held out.
+            results = self.feedback(peer, puzzle, own, always) if peer.other_puzzle == cue.other_puzzle else ""
+            peers.append({"text": self.peer(peer, prose), "feedback": results})
         feedback = self.feedback(own, puzzle) if own else ""
         if cue.tagged and peers:
             labelled = [
@@ -159,7 +169,8 @@ class Prompts:
     def feedback(self, turn: Turn, puzzle: Puzzle, readers_own: Turn | None = None, always: bool = False) -> str:
         """Returns how a turn's program did, or "" if that is not shown. `always` shows it without --feedback."""
         is_wanted = self.settings.feedback or (always and turn.answer and turn.answer.program)
-        if turn.is_prose or not is_wanted or self.settings.models.get(turn.model, {}).get("direct"):
+        gives_grids = self.settings.own_values_of(turn.model).get("direct") if turn.direct is None else turn.direct
+        if turn.is_prose or not is_wanted or gives_grids or (turn.answer and not turn.answer.program):
             return ""
         disputed = disputed_tests(readers_own.answer, turn.answer) if readers_own and self.settings.disputes else []
         results = self.results(turn.answer, puzzle)

@@ -10,6 +10,7 @@ from typing import Any
 from arc import InputError
 from debate.agents.turn import TurnRunner
 from debate.protocols.agreement import AGREED
+from debate.protocols.attempts import Attempts
 from debate.protocols.background import Exited, Watch
 from debate.protocols.panel import Panel, PanelLog, StandIn, TooManyTurns
 from debate.protocols.waves import Halted
@@ -120,14 +121,15 @@ def record_of(arm: Arm, log: PanelLog, rounds: int, returned: object, place: str
     """Builds the arm's record from what the protocol did and returned. Raises InputError if it took no usable turn."""
     every = sorted(log.waves.turns.values(), key=lambda turn: turn.id)
     turns = [turn for turn in every if turn.seat >= 0]
-    if not turns:
+    if not turns and returned is None:
         raise InputError(f"{place}: it asked for no turn; is each panel.turn(…) awaited?")
-    read = {id for turn in turns for id in turn.reads}
-    stand_ins = [turn for turn in log.stand_ins.values() if turn and turn.id in read]
-    planted = sorted([*(turn for turn in every if turn.seat < 0), *stand_ins], key=lambda turn: turn.id)
-    if any(turn.ending == "failed" for turn in turns):
+    has_failed = any(turn.ending == "failed" for turn in turns)
+    ids = None if has_failed else returned_ids(returned, log.waves.turns, place)
+    used = {*(id for turn in turns for id in turn.reads), *(ids or ())}
+    made_up = [*(turn for turn in every if turn.seat < 0), *filter(None, log.stand_ins.values())]
+    planted = sorted((turn for turn in made_up if turn.id in used), key=lambda turn: turn.id)
+    if has_failed:
         return ArmRecord(turns=turns, planted=planted, verdict=arm.verdict)
-    ids = returned_ids(returned, log.waves.turns, place)
     if ids is None and not standing(turns):
         raise InputError(f"{place}: no agent of the panel gave an answer, so it must return a helper's turn")
     stops_by_it = not log.went_on_after_agreeing
@@ -136,6 +138,7 @@ def record_of(arm: Arm, log: PanelLog, rounds: int, returned: object, place: str
         turns=turns,
         planted=planted,
         returned=ids,
+        in_order=isinstance(returned, Attempts),
         ended=log.ended if stops_by_it or log.ended != AGREED else "",
         agreement=agreement,
         planned_rounds=rounds if agreement else 0,
@@ -152,9 +155,13 @@ def returned_ids(returned: object, taken: Mapping[TurnId, Turn], place: str) -> 
         kind = type(returned).__name__
         if isinstance(returned, list | tuple):
             kind += f" of {next(type(each).__name__ for each in returned if not isinstance(each, Turn))}"
-        raise InputError(f"{place}: it returned a value of the type {kind}; return a turn, a list of turns or None")
+        raise InputError(
+            f"{place}: it returned a value of the type {kind}; return a turn, a list of turns, Attempts or None"
+        )
     for turn in turns:
-        if turn.id not in taken or turn.seat < 0 or turn.is_prose:
-            kind = "in prose, from panel.ask" if turn.is_prose else "that no agent of this panel took"
-            raise InputError(f"{place}: it returned a turn {kind}; only a turn from panel.turn can be its answer")
+        if turn.id not in taken:
+            raise InputError(f"{place}: it returned a turn that this panel did not give")
+        if not taken[turn.id].is_scored:
+            kind = "in prose, from panel.ask" if turn.is_prose else "about a helper's own puzzle"
+            raise InputError(f"{place}: it returned a turn {kind}, which is no answer to the task")
     return [turn.id for turn in turns]

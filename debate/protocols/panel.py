@@ -1,8 +1,10 @@
 """Defines the panel, through which a protocol asks for turns. Shipped protocols, controls and users all use it."""
 
 import itertools
+import math
 import pickle
 import random
+import re
 import sys
 import traceback
 from collections import Counter, defaultdict
@@ -11,18 +13,20 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar, get_args
 
-from arc import Grid
-from arc.grid import to_grid
+from arc import Grid, InputError, Puzzle
 from arc.task import digest
 from arc.views import ORIGINAL, View
 from debate.agents.agent import Agent
+from debate.agents.remembered import Remembered
 from debate.agents.turn import TurnRunner, as_asked
 from debate.models.chat import storable
 from debate.prompts.prompts import Cue
 from debate.prompts.templating import PROTOCOL
 from debate.protocols.agreement import AGREED, holds
+from debate.protocols.checks import checked_answer, checked_puzzle, checked_view
 from debate.protocols.waves import Halted, Waves
 from debate.settings.groups import DEFAULT_TOPOLOGY, Topology
+from debate.settings.models import name_of_variant, split_variant
 from debate.store.records import Agreement, Shown, Sight, Turn, TurnId
 
 # In a call's key, a helper's draw number takes the place of the seat. Draws are negative and far from the judge's seat.
@@ -56,7 +60,8 @@ class Panel:
     """A panel is the agents who work on one puzzle under one seed. A protocol asks it for their turns.
 
     It has the `puzzle`, which holds no test output, and the settings `models`, `seed`, `rounds`, `direct`, `stop_early`
-    and `quorum`. The protocol gets copies of the puzzle and of all turns, so it cannot change what is scored.
+    and `quorum`, and `has_memory` for --memory. The protocol gets copies of the puzzle and of all turns, so it cannot
+    change what is scored.
     """
 
     def __init__(
@@ -65,11 +70,11 @@ class Panel:
         settings = runner.settings
         self.seed, self.rounds, self.direct = runner.seed, settings.rounds, settings.direct
         self.models, self.stop_early, self.quorum = list(settings.model), settings.stop_early, settings.quorum
-        self.puzzle = copy_of(runner.puzzle)
+        self.puzzle, self.has_memory = copy_of(runner.puzzle), settings.memory is not None
         self._runner, self._log, self._turn_limit, self._stand_in = runner, log, turn_limit, stand_in
         self._seats = [self._agent(seat, model) for seat, model in enumerate(seats)]
         self._pasts: defaultdict[int, list[tuple[Cue, Turn]]] = defaultdict(list)
-        self._planted_seats = 0
+        self._planted_seats = self._plants = 0
         self._times_asked: Counter[object] = Counter()
         self._samples_taken: set[tuple[str, int]] = set()
         self._has_agreed = False
@@ -84,6 +89,11 @@ class Panel:
         """A random generator that gives the same numbers on every rerun, and other ones for each puzzle and seed."""
         return random.Random(digest("protocol", self.seed, self._runner.puzzle.hash))
 
+    @cached_property
+    def memory(self) -> tuple[Remembered, ...]:
+        """What the run of --memory solved, apart from the task at hand. It is empty without that flag."""
+        return tuple(copy_of(self._runner.recall()))
+
     def seat(self, model: str | None = None) -> Agent:
         """Adds an agent to `agents`. It has the next model in turn, or the seated model that you name."""
         models, seat = self._runner.settings.model, len(self._seats)
@@ -91,17 +101,41 @@ class Panel:
             raise ValueError(f"the panel has no model {model}; its models are {', '.join(models)}")
         return self._add(self._agent(seat, model or models[len(self.agents) % len(models)]))
 
-    def helper(self, name: str, *, model: str | None = None, sees: Sight = "puzzle") -> Agent:
+    def helper(
+        self,
+        name: str,
+        *,
+        model: str | None = None,
+        sees: Sight = "puzzle",
+        puzzle: Puzzle | None = None,
+        direct: bool | None = None,
+        view: View = ORIGINAL,
+        temperature: float | None = None,
+        reasoning_effort: str | None = None,
+    ) -> Agent:
         """Makes an agent with an empty memory that stays off the panel. Its answers count only if you return them.
 
         `model` is a seated or named model, or "judge" for --judge-model; the default is the first --model. `sees` is
-        "puzzle", "test" for the test input alone, or "nothing".
+        "puzzle", "test" for the test input alone, or "nothing". A helper with a `puzzle` works on that, and its
+        answers are never scored. The other arguments replace the run's settings for this helper.
         """
         if not isinstance(name, str) or not name.strip():
             raise TypeError('helper() takes a name, as in panel.helper("judge")')
         if sees not in get_args(Sight):
             raise ValueError(f"sees is one of {', '.join(get_args(Sight))}, not {sees!r}")
-        return self._add(Agent(len(self._seats), self._model_named(model), helper=storable(name), sees=sees))
+        if not isinstance(direct, bool | None):
+            raise TypeError(f"direct takes True or False, not {direct!r}")
+        puzzle = None if puzzle is None else checked_puzzle(puzzle, self._runner.puzzle)
+        model = self._model_named(model, temperature, reasoning_effort)
+        usually_direct = self._runner.prompts.for_model(model).settings.direct
+        has_several_tests = len(puzzle.tests) > 1 if puzzle else self._runner.has_several_tests
+        if has_several_tests and (usually_direct if direct is None else direct):
+            raise InputError(
+                f"the helper {name} gives one grid, but a puzzle has several test inputs; "
+                "use --direct, or give it one of them with puzzle=….only([index])"
+            )
+        helper = Agent(len(self._seats), model, view=checked_view(view), helper=storable(name), sees=sees)
+        return self._add(replace(helper, puzzle=puzzle, direct=None if direct == usually_direct else direct))
 
     def sample(self, model: str | None = None) -> Coroutine[Any, Any, Turn]:
         """Asks a new helper for a model's next sample, which is the very call that voting makes. Await the result.
@@ -131,15 +165,15 @@ class Panel:
             raise TypeError("ask() takes an agent and then the text of a question")
         return self._to_be_awaited(self._take(agent, self._cue(agent, reads, say, show, in_prose=True)))
 
-    def plant(self, text: str, answer: Grid | str) -> Coroutine[Any, Any, Turn]:
-        """Makes up a turn for agents to read.
+    def plant(self, text: str, answer: Grid | list[Grid] | str) -> Coroutine[Any, Any, Turn]:
+        """Makes up a turn without a call, for agents to read or for the protocol to return. Await the result.
 
-        `answer` is a grid under `direct`, and else a program. Await the result.
+        `answer` is a grid, a list with a grid for each test input, or a program, which is run on the puzzle.
         """
-        if isinstance(answer, str) == self.direct:
-            wanted = "a grid" if self.direct else "the source of a program"
-            raise TypeError(f"plant() takes {wanted} in this experiment")
-        given, seat = storable(answer) if isinstance(answer, str) else to_grid(answer), self._planted_seat()
+        given = checked_answer(answer, self._runner.has_several_tests, len(self._runner.puzzle.tests))
+        self._check_room(self._plants - len(self.memory))  # trying every remembered program is no sign of a loop
+        self._plants += 1
+        seat = self._planted_seat()
         return self._to_be_awaited(self._record(seat, lambda: self._runner.plant(seat, storable(text), given)))
 
     def peers(self, agent: Agent, turns: Iterable[Turn], topology: Topology = DEFAULT_TOPOLOGY) -> list[Turn]:
@@ -166,7 +200,7 @@ class Panel:
         if settings.has_grid_seat and self.quorum == 1:  # a quorum asks for programs
             rule = rule.model_copy(update={"lead": lead} if lead else {"share": float(share)})
         self._log.agreement = rule
-        self._has_agreed = holds(rule, [turn for turn in turns if not turn.is_prose], settings.agents)
+        self._has_agreed = holds(rule, [turn for turn in turns if turn.is_scored], settings.agents)
         if self._has_agreed:
             self._log.ended = AGREED
         return self._has_agreed
@@ -182,9 +216,21 @@ class Panel:
             raise ValueError(f"there is no template {file}.jinja; put it in the folder that --prompts names")
         return templates.render(file, **{"direct": self.direct} | variables)
 
-    def _model_named(self, model: str | None) -> str:
-        settings = self._runner.settings
-        return self._runner.models[(settings.judge_model if model == "judge" else model) or settings.model[0]].name
+    def _model_named(self, model: str | None, temperature: float | None = None, effort: str | None = None) -> str:
+        """Opens a helper's model and returns its name, which includes any setting that differs from the model's."""
+        settings, models = self._runner.settings, self._runner.models
+        found = models[(settings.judge_model if model == "judge" else model) or settings.model[0]]
+        if temperature is None and effort is None:
+            return found.name
+        if not (temperature is None or (isinstance(temperature, int | float) and 0 <= temperature < math.inf)):
+            raise ValueError(f"temperature takes a number from 0 up, not {temperature!r}")
+        if not (effort is None or (isinstance(effort, str) and re.fullmatch(r"[\w-]+", effort))):
+            raise ValueError(f'reasoning_effort takes a word such as "high", not {effort!r}')
+        plain, changes = split_variant(found.name)
+        asked = {"temperature": temperature, "reasoning_effort": effort}
+        changes |= {name: value for name, value in asked.items() if value is not None}
+        changes = {name: value for name, value in changes.items() if value != getattr(models[plain].settings, name)}
+        return models[name_of_variant(plain, **changes)].name
 
     def _agent(self, seat: int, model: str) -> Agent:
         settings = self._runner.settings
@@ -211,7 +257,7 @@ class Panel:
         caller = sys._getframe(2)
         place = traceback.FrameSummary(caller.f_code.co_filename, caller.f_lineno, caller.f_code.co_name, line="")
         self._log.asked.append((turn, place))
-        self._check_room(len(self._log.asked) - 1)
+        self._check_room(len(self._log.asked) - self._plants - 1)
         return turn
 
     def _cue(self, agent: Agent, reads: Reads, say: str | None, show: Shown, in_prose: bool) -> Cue:
@@ -229,13 +275,17 @@ class Panel:
         turns = [turn for turn in given if isinstance(turn, Turn) and turn.id in self._log.waves.turns]
         if len(turns) < len(given):
             raise TypeError("reads takes a list of turns that this panel gave, or a dict of them; is each one awaited?")
+        if show == "results" and any(turn.other_puzzle != agent.other_puzzle for turn in turns if not turn.is_prose):
+            raise ValueError("results are shown only of turns that answered the reader's own puzzle")
         labels = [storable(str(label)) for label in reads] if is_labelled else []
         labels = [label for label, turn in zip(labels, turns, strict=False) if turn.seat != agent.seat]
         turns = [turn for turn in turns if turn.seat != agent.seat]
         if not is_labelled:
             turns = list({turn.id: turn for turn in turns}.values())
         tagged = is_labelled or in_prose or bool(agent.helper) or any(turn.helper or turn.is_prose for turn in turns)
-        return Cue(turns, storable(say) if say else None, labels, in_prose, tagged, show)
+        return Cue(
+            turns, storable(say) if say else None, labels, in_prose, tagged, show, other_puzzle=agent.other_puzzle
+        )
 
     async def _take(self, agent: Agent, cue: Cue) -> Turn:
         if agent.seat in self._log.waves.open:
@@ -259,7 +309,8 @@ class Panel:
 
     def _draw_for(self, agent: Agent, round: int, cue: Cue) -> int | None:
         """Returns what takes the place of the agent's seat in its call's key, or None if the seat stays."""
-        if not as_asked(agent, round, cue).is_sample:
+        has_own_ways = agent.helper and (agent.puzzle or agent.direct is not None or agent.view != ORIGINAL)
+        if has_own_ways or not as_asked(agent, round, cue).is_sample:
             return self._next_draw(agent, round, cue) if agent.helper else None
         if self._runner.models[agent.model].recorded:  # Its first attempt comes first, in whichever seat it sits.
             return self._next_sample(agent.model)
@@ -286,7 +337,7 @@ class Panel:
             else str(turn.answer and (turn.answer.program or turn.grid()))
             for turn in cue.reads
         ]
-        question = (round, cue.say, *read)
+        question = (round, cue.say, helper.other_puzzle, *read)
         self._times_asked[question] += 1
         # A helper that sees no puzzle can be sent the same words on two puzzles, and must answer each afresh.
         puzzle = 0 if helper.sees == "puzzle" else int(self._runner.puzzle.hash[:8], 16) * DRAWS_FOR_A_PUZZLE

@@ -47,7 +47,8 @@ def turns_of_a_task(setup: Setup) -> int:
     steps = 1 + settings.tool_steps * any(settings.for_model(name).tools != "none" for name in settings.model)
     turns = len(setup.outline.turns) if setup.outline else settings.agents * settings.rounds
     arms = 1 + len(settings.control) + settings.has_voting  # voting takes about two samples for each turn
-    return turns * settings.repeats * arms * steps
+    remembered = len(setup.memory.entries)  # each program may be run on the task
+    return max(1, turns + remembered) * settings.repeats * arms * steps
 
 
 def sample(setup: Setup, count: int, done: set[str]) -> Sample:

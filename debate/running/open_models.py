@@ -1,6 +1,7 @@
 """Opens the models that one run uses, and gives their settings and prices."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from arc import InputError, Task
@@ -10,7 +11,7 @@ from debate.models.roster import Roster, merged_settings
 from debate.prompts.templating import Templates
 from debate.settings.experiment import Experiment
 from debate.settings.fields import recorded_names
-from debate.settings.models import ModelSettings
+from debate.settings.models import ModelSettings, name_of_variant, split_variant
 
 
 class OpenModels(dict[str, ConfiguredModel]):
@@ -20,6 +21,8 @@ class OpenModels(dict[str, ConfiguredModel]):
         self, experiment: Experiment, tasks: list[Task], roster: Roster, on_missing: Callable[[str], ConfiguredModel]
     ) -> None:
         self.experiment, self.tasks, self.roster, self.on_missing = experiment, tasks, roster, on_missing
+        self.given: dict[str, Any] = {}
+        """The name or the object by which the user gave each model."""
 
     def __missing__(self, name: str) -> ConfiguredModel:
         return self.on_missing(name)
@@ -32,14 +35,27 @@ class OpenModels(dict[str, ConfiguredModel]):
             model.model.take_up(self.tasks)
         if self.roster.options.max_cost is not None and not self.roster.options.offline:
             check_priced(model)
+        self.given.setdefault(model.name, given)
         opened = self.setdefault(model.name, model)
         if "voting" in self.experiment.chosen_controls and len(self) > 1:
             check_comparable(self.values())
         return opened
 
+    def open_variant(self, name: str, changes: dict[str, Any]) -> ConfiguredModel:
+        """Opens a model once more under other settings, which may need another API or be refused."""
+        plain, named = self[name], self.experiment.models
+        if plain.recorded:
+            raise InputError(f"{name} is recorded, so a helper cannot give it another temperature or effort")
+        own = {name: named[name].model_copy(update=changes)} if name in named else {}
+        experiment = self.experiment.model_copy(update=changes | {"models": named | own})
+        model = self.roster.configure(self.given[name], experiment, seated=bool(plain.style))
+        variant = name_of_variant(name, **changes)
+        return self.setdefault(variant, replace(model, name=variant))
+
     def given_prices(self) -> dict[str, tuple[float, ...]]:
         """Returns the prices that the user gave, by model."""
-        prices = {name: merged_settings(self.experiment, self.experiment.models.get(name)).price for name in self}
+        named = {name: self.experiment.models.get(split_variant(name)[0]) for name in self}
+        prices = {name: merged_settings(self.experiment, own).price for name, own in named.items()}
         return {name: price for name, price in prices.items() if price is not None and not self[name].recorded}
 
     def as_settings(self, seated: Sequence[str], templates: Templates) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from debate.models.chat import Reply, Usage
 from debate.protocols.arm import EndlessProtocol, play
 from debate.protocols.control import Slot
 from debate.running.invention import INVENTED_TOKENS, Inventor
-from debate.running.replay import not_repeatable
+from debate.running.replay import not_repeatable, planted_answers_of
 from debate.running.setup import Setup
 from debate.settings.experiment import Experiment
 from debate.store.records import ArmRecord, Turn
@@ -105,4 +105,8 @@ def course_of(record: ArmRecord | None) -> object:
     def calls_of(turns: list[Turn]) -> list[list[str]]:
         return sorted([call.key for call in turn.receipts] for turn in turns)
 
-    return record and (calls_of(record.turns), calls_of(record.returned_turns or []), record.ended, record.agreement)
+    if record is None:
+        return None
+    returned = record.returned_turns or []
+    answer = calls_of(returned), planted_answers_of(record), record.in_order and calls_of(returned[:1])
+    return calls_of(record.turns), answer, record.ended, record.agreement

@@ -23,9 +23,9 @@ from debate.store.records import ArmRecord, Case, Turn, TurnId
 from debate.store.store import Store
 from debate.verdicts.rulings import with_rulings
 
-ASKED = {"model", "helper", "sees", "is_prose", "reads", "labels", "say"}
+ASKED = {"model", "helper", "sees", "other_puzzle", "direct", "is_prose", "reads", "labels", "say"}
 # The rule by which the method stops decides how voting does, so it counts even where the turns are the same.
-ENDING = {"returned", "agreement", "ended"}
+ENDING = {"returned", "in_order", "agreement", "ended"}
 OF_THE_MODEL = {"temperature", "max_tokens", "reasoning_effort", "params"}
 
 
@@ -71,7 +71,7 @@ def could_send(dialogue: Dialogue, sent: Request) -> bool:
 
 async def reproduces(setup: Setup, store: Store, programs: Programs | None, only: Collection[str] = ()) -> bool:
     """Says whether a setup's functions and settings give its stored run, on all tasks or `only` on some."""
-    if not (setup.has_own_functions or setup.run.helper_identities or setup.settings.shots):
+    if not (setup.has_own_functions or setup.run.helper_identities or setup.settings.shots or setup.settings.memory):
         return True  # The spec holds all that shipped functions depend on.
     stored = store.find_run(setup.run.id) or setup.run
     known = {*setup.experiment.models, setup.settings.judge_model}
@@ -107,9 +107,16 @@ async def arm_repeats(arm: Arm, setup: Setup, runner: ReplayingRunner) -> bool:
         return False
     if len(again.turns) != len(stored.turns) or any(getattr(again, name) != getattr(stored, name) for name in ENDING):
         return False
+    if planted_answers_of(again) != planted_answers_of(stored):
+        return False
     if setup.own_verdict is None:
         return True
     return (await with_rulings(again, runner, setup.own_verdict, setup.run.pool)).rulings == stored.rulings
+
+
+def planted_answers_of(record: ArmRecord) -> list[object]:
+    """Returns the programs and grids that a protocol planted and returned. No request shows a change in those."""
+    return [turn.answer and (turn.answer.program or turn.answer.grids) for turn in record.planted_answers]
 
 
 def with_helpers_moved(record: ArmRecord, seats: int) -> ArmRecord:
@@ -134,5 +141,6 @@ def not_repeatable(setup: Setup) -> str:
     return (
         f"{' or '.join(name_of(each) for each in functions if each)} did something else when a task was played again "
         "on the same replies, so the run has no score. Either it reads state that passes between tasks, such as a list "
-        "that it adds to, or it depends on the clock, on timing or on a generator other than panel.random."
+        "that it adds to, or it depends on the clock, on timing or on a generator other than panel.random. To learn "
+        "from other tasks, use --memory."
     )

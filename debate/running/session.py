@@ -185,7 +185,7 @@ class Session:
     def store_what_was_used(self, setup: Setup) -> None:
         """Stores the models that a run's helpers have turned out to use, and the layers of a sandbox that started."""
         used = setup.run.model_dump(mode="json", include=OF_THE_MODELS) if setup.run.helper_identities else {}
-        if setup.settings.runs_code and (layers := self.executors[setup.limits].layers):
+        if setup.runs_code and (layers := self.executors[setup.limits].layers):
             used["sandbox_layers"] = layers
         if setup.run.id in self.new_runs or not self.options.offline:
             for name, value in used.items():
@@ -216,7 +216,7 @@ class Session:
         return f"{missing} {'is' if calls == 1 else 'are'} missing from the store, and --offline sends none."
 
     def executors_by_run(self) -> dict[str, Executor]:
-        return {setup.run.id: self.executors[setup.limits] for setup in self.setups if setup.settings.runs_code}
+        return {setup.run.id: self.executors[setup.limits] for setup in self.setups if setup.runs_code}
 
     def scorings(self) -> list[Setup]:
         """Returns a setup for each run and each way in which it is to be scored."""
@@ -257,7 +257,7 @@ async def session(experiments: Sequence[Experiment], options: Options, dry: bool
             setups = prepare(experiments, roster)
             store = open_store(options, dry, stack)
         executors = {}
-        for limits in {setup.limits for setup in setups if setup.settings.runs_code}:
+        for limits in {setup.limits for setup in setups}:  # a sandbox starts only when it is first used
             executors[limits] = Executor(store, limits, options.unconfined)
             stack.callback(executors[limits].close)
         lookup = Lookup(store, executors)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from arc import InputError, Task
@@ -21,10 +22,12 @@ from debate.protocols.control import Control, controls_of
 from debate.protocols.method import Method
 from debate.running.access import access_of, source_name
 from debate.running.open_models import OpenModels
+from debate.running.remembering import read_memory
 from debate.settings import extensions
 from debate.settings.experiment import JUDGED, Experiment, Settings
+from debate.settings.models import split_variant
 from debate.store.fingerprint import fingerprint
-from debate.store.records import DEBATE, ArmRecord
+from debate.store.records import DEBATE, ArmRecord, Turn
 from debate.store.run import Run, groups_of_tests
 from debate.store.source_text import source_text
 from debate.store.spec import Spec
@@ -54,8 +57,11 @@ class Setup:
         self.templates = Templates(experiment.prompts)
         self.method = Method.of(experiment)
         self.own_verdict = extensions.own_function(experiment.verdict)
+        self.memory, self.memory_source = read_memory(experiment.memory, roster.options.out)
         self.models = OpenModels(experiment, tasks, roster, self.open_for_a_helper)
         self.settings = self.settle()
+        self.has_several_tests = any(len(key.tests) > 1 for key in self.keys(tasks))
+        self.most_pairs = max(len(task.puzzle.train) for task in tasks)
         self.core_models = dict(self.models)
         """The models that sit on the panel, give its verdict or read its answers. Only they enter the spec."""
         self.helper_styles: dict[str, dict[str, Any]] = {}
@@ -84,6 +90,8 @@ class Setup:
             settled["judge_model"] = self.roster.configure(experiment.judge_model, experiment, seated=False).name
         if experiment.parser_model:
             settled["parser_model"] = self.models.open(experiment.parser_model, seated=False).name
+        if self.memory_source:
+            settled["memory"] = self.memory_source.run
         if self.own_verdict:
             settled["verdict"] = fingerprint(self.own_verdict)
         can_retry = any(self.models[name].local and self.models[name].style["direct"] for name in seated)
@@ -99,6 +107,7 @@ class Setup:
             tasks={task.id: task.hash for task in self.tasks},
             identities={name: model.identity for name, model in self.core_models.items()},
             default_parameters=self.method.at_default,
+            memory_hash=self.memory.hash,
             own_templates=self.templates.own_hashes(),
             prices={name: price[:2] for name, price in prices.items() if self.settings.has_voting},
             stopping=(experiment.metric, experiment.margin) if experiment.sequential else None,
@@ -110,6 +119,7 @@ class Setup:
             source=source_name(experiment),
             split=experiment.split,
             sizes=self.method.sizes,
+            memory=self.memory_source,
             source_texts={kind: source_text(function) for kind, function in functions.items()},
             cases=len(list(self.keys(self.tasks))),
             metric=experiment.metric,
@@ -131,10 +141,14 @@ class Setup:
         return other
 
     def open_for_a_helper(self, name: str) -> ConfiguredModel:
-        """Opens --judge-model or a named model when a helper first asks for it.
+        """Opens --judge-model, a named model or a model's variant when a helper first asks for it."""
+        plain, changes = split_variant(name)
+        model = self.models.open_variant(plain, changes) if changes else self.open_unseated(name)
+        self.note_what_was_used()
+        return model
 
-        It gives the run's kind of answer, and has tools only if the run has a sandbox.
-        """
+    def open_unseated(self, name: str) -> ConfiguredModel:
+        """Opens a model for helpers. It gives the run's kind of answer, and has tools only if the run runs code."""
         is_judge = name == self.asked.settings.judge_model
         if not is_judge and name not in self.experiment.models:
             known = ", ".join(dict.fromkeys([*self.models, *self.experiment.models, "judge"]))
@@ -142,7 +156,6 @@ class Setup:
         model = self.models.open(self.experiment.judge_model if is_judge else name, seated=True)
         style = model.style | {"direct": self.settings.direct, "thinking_markers": model.settings.thinking_markers}
         self.helper_styles[name] = style | ({} if self.settings.runs_code else {"tools": "none"})
-        self.note_what_was_used()
         return model
 
     def note_what_was_used(self) -> None:
@@ -168,6 +181,15 @@ class Setup:
     def has_own_functions(self) -> bool:
         return not self.method.is_shipped or self.own_verdict is not None
 
+    @property
+    def runs_code(self) -> bool:
+        """Whether the agents, or the helpers in the outline, are paid for code."""
+        return self.settings.runs_code or any(turn.direct is False for turn in self.foreseen_turns)
+
+    @property
+    def foreseen_turns(self) -> list[Turn]:
+        return self.outline.turns if self.outline else []
+
     def keys(self, tasks: Sequence[Task]) -> Iterator[CaseKey]:
         for repeat in range(self.settings.repeats):
             for task in tasks:
@@ -177,7 +199,9 @@ class Setup:
     @property
     def arm(self) -> Arm:
         """The arm of the method itself. A protocol may never end, so it has a limit on turns."""
-        foreseen = max(self.settings.agents * self.settings.rounds, len(self.outline.turns) if self.outline else 0)
+        foreseen = max(self.settings.agents * self.settings.rounds, len(self.foreseen_turns))
+        if any(turn.other_puzzle for turn in self.foreseen_turns):  # it may take turns for each training pair
+            foreseen *= self.most_pairs
         return Arm(
             DEBATE,
             self.method.function,
@@ -193,8 +217,17 @@ class Setup:
         self, key: CaseKey, store: Store, replies: Replies, payer: Payer, programs: Programs | None
     ) -> TurnRunner:
         puzzle, shots = key.task.puzzle.only(key.tests), self.shots[key.task.id]
-        programs = programs if self.settings.runs_code else None
-        models = self.models
         return TurnRunner(
-            self.prompts, puzzle, key.seed, shots, store, models, replies, payer, programs, tests=key.tests
+            self.prompts,
+            puzzle,
+            key.seed,
+            shots,
+            store,
+            self.models,
+            replies,
+            payer,
+            programs,
+            recall=partial(self.memory.apart_from, key.task.puzzle),
+            has_several_tests=self.has_several_tests,
+            tests=key.tests,
         )

@@ -18,7 +18,7 @@ from debate.settings.groups import (
     TaskSettings,
     known_controls,
 )
-from debate.settings.models import RECORDED, STYLE, ModelSettings, NamedModel
+from debate.settings.models import RECORDED, STYLE, ModelSettings, NamedModel, split_variant
 
 JUDGED = ("judge", "review")
 Preset = Literal["study", "cheap", "strong"]
@@ -173,20 +173,25 @@ class Settings(Deciding):
         """Each agent's model."""
         return [self.model[seat % len(self.model)] for seat in range(self.agents)]
 
+    def own_values_of(self, model: str) -> dict[str, Any]:
+        """Returns the settings in which a model differs from the run's."""
+        plain, changes = split_variant(model)
+        return self.models.get(model) or self.models.get(plain, {}) | changes
+
     def for_model(self, name: str) -> Self:
         """Returns the settings as they apply to one model's seats."""
-        own = self.models.get(name, {})
+        own = self.own_values_of(name)
         return self.model_copy(update={setting: own[setting] for setting in STYLE if setting in own})
 
     def markers_of(self, model: str) -> tuple[str, ...] | None:
         """Returns the markers that a model was declared to put around its thinking."""
-        markers = self.models.get(model, {}).get("thinking_markers", self.thinking_markers)
+        markers = self.own_values_of(model).get("thinking_markers", self.thinking_markers)
         return tuple(markers) if markers else None
 
     def role_of(self, seat: int, model: str) -> str | None:
         """Returns a seat's role. Seats beyond the panel's size repeat its roles."""
         roles = self.role or ("none",)
-        role: str = self.models.get(model, {}).get("role", roles[seat % self.agents % len(roles)])
+        role: str = self.own_values_of(model).get("role", roles[seat % self.agents % len(roles)])
         return None if role == "none" else role
 
     @property

@@ -132,6 +132,8 @@ class ProtocolSettings(SettingGroup):
     """The protocol decides who speaks when and what they read. The command `protocols` lists the shipped ones."""
     parameters: Annotated[Assignments, Metavar("NAME=VALUE")] = {}
     """Set a parameter of the protocol; may be repeated. In a sweep it goes to the protocols that have it."""
+    memory: Annotated[str | None, Metavar("RUN")] = None
+    """A finished run in --out. Its passing programs are given to protocols that use a memory, such as recall."""
     topology: Topology = DEFAULT_TOPOLOGY
     """Whose turns an agent reads: everyone's (full), its neighbours' (ring), the hub's (star) or nobody's."""
     share: Literal["reply", "answer"] = "reply"

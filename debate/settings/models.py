@@ -1,6 +1,7 @@
 """Declares the settings of a model."""
 
 import json
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -37,6 +38,22 @@ Tools = Literal["none", "python"]
 ToolCalls = Literal["functions", "fenced"]
 # What a named model can set for its own seats, beside its role.
 STYLE = ("direct", "vision", "grid_format", "tools", "tool_calls")
+VARIANT = re.compile(r"(.+?)(?:@temperature=(\d+(?:\.\d+)?(?:e[+-]\d+)?))?(?:@reasoning_effort=([\w-]+))?", re.DOTALL)
+
+
+def name_of_variant(model: str, temperature: float | None = None, reasoning_effort: str | None = None) -> str:
+    """Names a model that a helper uses with settings of its own, as in "gpt@temperature=0". It is another model."""
+    name = model if temperature is None else f"{model}@temperature={abs(float(temperature))}".removesuffix(".0")
+    return name if reasoning_effort is None else f"{name}@reasoning_effort={reasoning_effort}"
+
+
+def split_variant(name: str) -> tuple[str, dict[str, Any]]:
+    """Returns the model of which a name is a variant, and the settings that differ. A plain name has none."""
+    found = VARIANT.fullmatch(name)
+    if not found:
+        return name, {}
+    changes = {"temperature": found[2] and float(found[2]), "reasoning_effort": found[3]}
+    return found[1], {setting: value for setting, value in changes.items() if value is not None}
 
 
 def as_parameters(value: object) -> object:

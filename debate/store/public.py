@@ -12,6 +12,7 @@ from arc.fresh.names import SET_NAME
 from arc.sources import BUNDLED
 from debate.models.chat import Reply
 from debate.settings.experiment import Settings
+from debate.settings.models import name_of_variant, split_variant
 from debate.store.addresses import withheld, without_its_folder
 from debate.store.params import marked, public_params, with_public_params
 from debate.store.records import Case
@@ -23,17 +24,17 @@ MAY_LEAVE = {
     "run": """
         id name spec helper_identities source split first_compared version created sandbox_layers prices
         source_texts trained_on cases metric metric_of_mean pool margin settled_after skipped tasks_available
-        sizes votes notes refusal
+        sizes votes notes refusal memory
     """.split(),
     "spec": """
-        settings tasks identities default_parameters as_if own_templates rendered prices stopping retired
+        settings tasks identities default_parameters as_if memory_hash own_templates rendered prices stopping retired
     """.split(),
     "settings": """
         model models judge_model parser_model temperature max_tokens reasoning_effort param context_window
         thinking_markers dtype quantize agents rounds direct seed repeats role views tools tool_steps tool_calls
         protocol parameters topology share history feedback disputes verdict reviews stop_early quorum controls control
         sequential plant_wrong_peer disguise task_wording format_wording grid_format prompt_method shots prompt_source
-        vision answer_format tight_schema grammar_retry save_prob state_confidence cpu_seconds memory_mb
+        vision answer_format tight_schema grammar_retry save_prob state_confidence cpu_seconds memory_mb memory
     """.split(),
 }
 PATH = re.compile(r"(?:/[^\s/]+/|~/|\.\./|[A-Za-z]:\\).*")
@@ -119,6 +120,10 @@ def public_models(run: Run) -> dict[str, str]:
     """Maps each of a run's models whose name holds a folder to a name of its own without that."""
     names: dict[str, str] = {}
     for model, identity in run.identities.items():
+        plain, changes = split_variant(model)
+        if changes and plain in names:  # a model is always opened before its variants
+            names[model] = name_of_variant(names[plain], **changes)
+            continue
         is_named_by_identity = identity == f"python {model}"
         short = withheld(identity).removeprefix("python ") if is_named_by_identity else without_its_folder(model)
         is_taken = short in run.identities or short in names.values()

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from arc import Grid
 from arc.views import ORIGINAL, View
-from debate.models.chat import Ending, Usage
+from debate.models.chat import Ending, Usage, total_cost
 from debate.settings.fields import Frozen
 
 DEBATE, VOTING, SOLO, PLANTED = "debate", "voting", "solo", "planted"
@@ -111,6 +111,10 @@ class Turn(Frozen):
     """The name of the helper that took the turn, or None if it was an agent of the panel."""
     sees: Sight = "puzzle"
     """How much of the puzzle the agent was shown."""
+    other_puzzle: str | None = None
+    """The hash of the puzzle that a helper was given in place of the task's. `answer` is then about that puzzle."""
+    direct: bool | None = None
+    """Whether a helper was asked for a grid, if the protocol chose that."""
     is_prose: bool = False
     """True if the turn came from `panel.ask`, so that it has a text and no answer."""
     role: str | None = None
@@ -160,6 +164,20 @@ class Turn(Frozen):
     def receipts(self) -> list[Receipt]:
         """Returns the receipts of all the turn's calls, including its tool steps."""
         return [*(step.call for step in self.steps), *self.calls]
+
+    @property
+    def cost_usd(self) -> float | None:
+        """Returns the dollars of all the turn's calls, or None if a price is unknown."""
+        return total_cost([call.usage for call in self.receipts])
+
+    @property
+    def tokens(self) -> int:
+        return sum(call.usage.prompt + call.usage.completion for call in self.receipts if call.usage)
+
+    @property
+    def is_scored(self) -> bool:
+        """Says whether the turn was asked to answer the task itself, and neither for prose nor about another puzzle."""
+        return not self.is_prose and self.other_puzzle is None
 
     def grid(self, test: int = 0) -> Grid | None:
         """Returns the grid that the agent holds for a test input, counted from 0."""
@@ -276,11 +294,13 @@ class ArmRecord(Frozen):
     """Holds the turns of one arm on one puzzle. Not every agent need have a turn in every round."""
 
     turns: list[Turn]
-    """All turns, in order of round and then of seat. They include helpers' turns and turns in prose."""
+    """All turns, in order of round and then of seat, with helpers' and those in prose. There may be none."""
     planted: list[Turn] = []
-    """Turns that no agent took on this puzzle. Agents may read them, and they are not scored."""
+    """The turns that no agent took on this puzzle, but that an agent read or the protocol returned."""
     returned: list[TurnId] | None = None
     """The turns that the protocol returned as its answer. If this is None, the verdict ranks the panel's own turns."""
+    in_order: bool = False
+    """True if the returned turns are the two attempts in order, so that no verdict ranks them."""
     ended: str = ""
     """Why the protocol ended, as in "the agents agreed". It is empty if the protocol gave no reason."""
     agreement: Agreement | None = None
@@ -302,8 +322,12 @@ class ArmRecord(Frozen):
         return {name: getattr(self, name) for name in type(self).model_fields}
 
     @property
+    def first_round(self) -> int:
+        return self.turns[0].round if self.turns else 1
+
+    @property
     def last_round(self) -> int:
-        return self.turns[-1].round
+        return self.turns[-1].round if self.turns else 1
 
     @property
     def rounds(self) -> int:
@@ -318,6 +342,11 @@ class ArmRecord(Frozen):
     @property
     def returned_turns(self) -> list[Turn] | None:
         return None if self.returned is None else [self.by_id[id] for id in self.returned]
+
+    @property
+    def planted_answers(self) -> list[Turn]:
+        """Returns the planted turns that the protocol returned."""
+        return [turn for turn in self.planted if turn.id in (self.returned or ())]
 
     @property
     def final_turns(self) -> list[Turn]:
@@ -344,7 +373,7 @@ class ArmRecord(Frozen):
 
         A debate begins in round 2 if all its first turns read a planted one.
         """
-        last = max(round, self.turns[0].round)
+        last = max(round, self.first_round)
         return [turn for turn in self.turns if turn.round <= last]
 
     def before(self, turn: Turn) -> Turn | None:

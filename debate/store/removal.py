@@ -24,6 +24,7 @@ class Removal(NamedTuple):
 def remove_runs(store: Store, runs: Sequence[str], with_replies: bool) -> Removal:
     """Removes the runs and, if asked, the replies that no other run uses, has paid for or may still need."""
     refuse_if_busy(store, runs, with_replies)
+    refuse_if_remembered(store, runs)
     with store.transaction():
         others = [id for (id,) in store.db.execute("SELECT id FROM runs") if id not in runs]
         keys = paid_or_used(store, runs) - paid_or_used(store, others) if with_replies else set()
@@ -55,6 +56,13 @@ def refuse_if_busy(store: Store, runs: Sequence[str], with_replies: bool) -> Non
             raise InputError(f"run {run} is running; stop it first")
         if Batches(store).open(run):
             raise InputError(f"run {run} has calls in a batch; collect them, or `cancel {run}`, first")
+
+
+def refuse_if_remembered(store: Store, runs: Sequence[str]) -> None:
+    query = "SELECT id, json_extract(body, '$.memory.run') FROM runs WHERE json_valid(body)"
+    for other, memory in store.db.execute(query).fetchall():
+        if memory in runs and other not in runs:
+            raise InputError(f"run {memory} is the --memory of run {other}, which needs it; remove both or neither")
 
 
 def paid_or_used(store: Store, runs: Sequence[str]) -> set[str]:

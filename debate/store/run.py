@@ -52,6 +52,14 @@ class StoredNote(Frozen):
     text: str
 
 
+class MemorySource(Frozen):
+    """The run that --memory names, and what its method spent."""
+
+    run: str
+    cost_usd: float | None
+    tokens: int
+
+
 class Run(Circumstances):
     """A run is an experiment as it is kept in a store."""
 
@@ -65,6 +73,7 @@ class Run(Circumstances):
     """The experiment's settings that say how this machine reaches the run's models, templates and functions."""
     source_texts: dict[str, str] = {}
     """The source code of the protocol and of a user's verdict, under "protocol" and "verdict". It is never run."""
+    memory: MemorySource | None = None
     trained_on: dict[str, TrainedOn] = {}
     """For each tuned model, the tasks that it has seen."""
     cases: int

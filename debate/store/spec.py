@@ -35,6 +35,8 @@ class Spec(Frozen):
     """The protocol's parameters that are at their defaults. They count as if the protocol did not have them."""
     as_if: dict[str, Any] = {}
     """For each setting that the protocol does not read, the usual value that stands for all others."""
+    memory_hash: str | None = None
+    """A hash of all that --memory holds."""
     own_templates: dict[str, str] = {}
     """A hash of each template that is not a shipped one, by name."""
     rendered: list[str] | None = None
@@ -89,7 +91,7 @@ class Spec(Frozen):
         for name in ("protocol", "verdict"):  # the sign stays, so that a user's `vote` is not the shipped one
             values[name] = values[name].partition("@")[:2]
         values |= {"tasks": self.tasks_hash, "task_ids": digest(self.tasks)}
-        values |= {"prices": self.prices, "stopping": self.stopping}
+        values |= {"prices": self.prices, "stopping": self.stopping, "memory": [values["memory"], self.memory_hash]}
         return frozenset((name, json.dumps(value, sort_keys=True)) for name, value in values.items())
 
     def own_templates_for(self, other: "Spec") -> dict[str, str]:

@@ -299,7 +299,8 @@ class Store:
     def parse_case(self, run: Run, task: str, body: str) -> Case:
         with self.reading(f"the debate of run {run.id} on {task}"):
             case = Case.model_validate_json(body)
-            case.debate.last_round  # noqa: B018 (this fails unless the case has a debate with a turn)
+            if not case.debate.turns and case.debate.returned_turns is None:
+                raise ValueError("it has no turn")
             return case
 
     def finished_cases(self, run: Run) -> dict[str, int]:

@@ -56,11 +56,11 @@ def good_calls(store: Store, run: Run) -> Iterator[tuple[Transcript, Receipt]]:
 def is_good(case: Transcript, turn: Turn) -> bool:
     """Says whether a turn is an example of solving the puzzle.
 
-    A turn in prose has no answer, and a helper that was not shown the examples cannot have found their rule. An answer
+    A turn in prose has no answer, and a helper that was not shown its examples cannot have found their rule. An answer
     that came from a parser model or from a step of code is in no reply to learn from.
     """
     answer = turn.answer
-    if answer is None or turn.sees != "puzzle" or turn.read_by in (None, "parser", "step"):
+    if answer is None or turn.sees != "puzzle" or turn.other_puzzle or turn.read_by in (None, "parser", "step"):
         return False
     return answer.grids == case.solutions or (bool(answer.trials) and answer.passed == len(answer.trials))
 

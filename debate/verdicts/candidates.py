@@ -46,7 +46,7 @@ def latest_answers(turns: Sequence[Turn]) -> list[Turn]:
     An agent's answer stands until it gives another. A helper's stands for its own round, and a round in which only
     helpers answer replaces everything before it, as a new layer or generation does.
     """
-    answers = [turn for turn in turns if not turn.is_prose]
+    answers = [turn for turn in turns if turn.is_scored]
     latest = [turn for turn in answers if turn.round == answers[-1].round]
     by_helpers = [turn for turn in latest if turn.helper is not None]
     return latest if len(by_helpers) == len(latest) else standing(turns) + by_helpers
@@ -82,6 +82,6 @@ def contending(record: ArmRecord, turns: Sequence[Turn], pool: Pool) -> list[Tur
 
 def on_the_way(turns: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
     """Returns what `pooled` and `contending` do, with helpers' answers, for a protocol that has not ended yet."""
-    answers = [turn for turn in turns if turn.read_by]
+    answers = [turn for turn in turns if turn.read_by and turn.is_scored]
     programs = [turn for turn in answers if turn.answer and turn.answer.program]
     return answers, programs + [turn for turn in latest_answers(turns) if turn.answer and not turn.answer.program]

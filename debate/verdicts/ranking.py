@@ -9,7 +9,7 @@ from arc import Grid, Puzzle
 from debate.settings.experiment import Settings, standard_verdict
 from debate.store.records import ArmRecord, Pool, Ruling, Turn
 from debate.verdicts.candidates import Candidate, candidates_of, contending, on_the_way, pooled, returned_at
-from debate.verdicts.rules import RULES, Evidence, by_function
+from debate.verdicts.merits import RULES, Evidence, by_function
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,11 @@ class Ranker:
             ranked, contenders = pooled(self.debate, turns, self.pool), contending(self.debate, turns, self.pool)
         candidates = candidates_of(ranked, test, self.seed, self.puzzle)
         everything = self.among(candidates, rulings)
+        if self.debate.in_order and returned_at(self.debate, turns):
+            attempts = [each.grid for each in sorted(candidates, key=lambda each: ranked.index(each.turns[0]))]
+            everything = Decision(attempts[:1], [[grid] for grid in attempts])
+            if len(attempts) > 1:
+                return everything
         if returned_at(self.debate, turns) is not None and len(candidates) == 1:
             return Decision(everything.leaders, everything.tiers and self.among_all_answers(test).tiers)
         if not self.settings.has_grid_seat or self.verdict not in RULES or contenders == ranked:
@@ -75,7 +80,7 @@ class Ranker:
     def among_all_answers(self, test: int) -> Decision:
         """Ranks every answer of the arm by the standard verdict, for a protocol that returned no second attempt."""
         record = self.debate.model_copy(update={"verdict": standard_verdict(self.settings.direct)})
-        answers = [turn for turn in record.turns if turn.read_by]
+        answers = [turn for turn in record.turns if turn.read_by and turn.is_scored]
         return replace(self, debate=record).among(candidates_of(answers, test, self.seed, self.puzzle))
 
     def among(self, candidates: Sequence[Candidate], rulings: Sequence[Ruling] = ()) -> Decision:

@@ -26,7 +26,7 @@ async def with_rulings(record: ArmRecord, runner: TurnRunner, function: Verdict 
     verdict = record.verdict or runner.settings.verdict
     rulings = []
     if record.complete and verdict in JUDGES:
-        rulings = await judges_rulings(verdict, record, runner, pool)
+        rulings = [] if record.in_order else await judges_rulings(verdict, record, runner, pool)
     elif record.complete and function and record.verdict is None:
         rulings = await functions_rulings(function, record, runner.puzzle, runner.seed, pool, runner.payer.task)
     return record.model_copy(update={"rulings": rulings})

@@ -6,7 +6,7 @@ import re
 import pytest
 from browsing import MARKUP, column, first_debate, go_to
 from helpers import COPY, MIRROR, echo, right
-from mixed_agents import failing_on, hearing, varied
+from mixed_agents import failing_on, hearing, needs_of, varied
 from playwright.sync_api import expect
 
 import debate
@@ -224,7 +224,7 @@ def test_an_escalation_is_shown_wave_by_wave(lab, opened):
 def test_every_method_of_the_library_with_every_control(lab, opened):
     lab.write_tasks(2)
     controls = {"control": ["voting", "alone", "placebo"], "direct": False}
-    results = [lab.run(varied(lab), protocol=name, agents=2, **controls) for name in LIBRARY]
+    results = [lab.run(varied(lab), protocol=name, agents=2, **controls, **needs_of(lab, name)) for name in LIBRARY]
     page = opened()
     for result in results:
         page.evaluate("run => location.hash = `#/run/${run}`", result.run)

@@ -12,6 +12,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from arc import cells_right
 from debate import InputError, Panel, Size, Turn
 
 NEEDS_PROGRAMS = "evolve scores programs on the training pairs, so no model can answer with grids; leave out --direct"
@@ -58,10 +59,7 @@ def fitness(turn: Turn, panel: Panel) -> tuple[int, float]:
     assert turn.answer
     shares = 0.0
     for trial, pair in zip(turn.answer.trials, panel.puzzle.train, strict=True):
-        if trial.grid and list(map(len, trial.grid)) == list(map(len, pair.output)):
-            rows = zip(trial.grid, pair.output, strict=True)
-            same = [ours == right for row, wanted in rows for ours, right in zip(row, wanted, strict=True)]
-            shares += sum(same) / len(same)
+        shares += cells_right(trial.grid, pair.output)
     return turn.answer.passed, shares
 
 

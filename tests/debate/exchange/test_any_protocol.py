@@ -6,7 +6,7 @@ import json
 import networkx as nx
 import pytest
 from helpers import MODEL, echo, right
-from mixed_agents import failing_on, hearing, varied
+from mixed_agents import failing_on, hearing, needs_of, varied
 from rich.console import Console
 
 import debate
@@ -15,6 +15,7 @@ from debate.exchange.submissions import NO_ANSWER
 from debate.settings.catalogue import LIBRARY
 
 FORMATS = ("kaggle", "arcprize", "jsonl", "csv", "study", "chat")
+REFUSED = {("evolve", True), ("tree", True)}
 
 
 def export(lab, result, form):
@@ -48,11 +49,11 @@ def in_this_order(text, *parts):
 
 @pytest.mark.parametrize(
     ("protocol", "direct"),
-    [(name, direct) for name in [*LIBRARY, hearing] for direct in (True, False) if (name, direct) != ("evolve", True)],
+    [(name, direct) for name in [*LIBRARY, hearing] for direct in (True, False) if (name, direct) not in REFUSED],
 )
 def test_every_protocol_goes_through_every_viewer(lab, protocol, direct):
     lab.write_tasks(3)
-    result = lab.run(varied(lab), protocol=protocol, direct=direct, agents=3, seed=5)
+    result = lab.run(varied(lab), protocol=protocol, direct=direct, agents=3, seed=5, **needs_of(lab, protocol))
     [case] = lab.cases(result)
     turns = case.debate.turns
     shown = lab.command("show --prompts", result.run, "t0").out
@@ -60,7 +61,7 @@ def test_every_protocol_goes_through_every_viewer(lab, protocol, direct):
     assert case.debate.ended in shown and case.debate.ended in sample_of(lab, result)
 
     graph = nx.parse_graphml(lab.command("graph --format graphml", result.run, "t0").out)
-    assert len(graph) == 2 + sum(bool(turn.read_by or turn.is_prose) for turn in turns)
+    assert len(graph) == 2 + sum(bool((turn.read_by and turn.is_scored) or turn.is_prose) for turn in turns)
     for form in ("cypher", "gbrl", "gbrl-pairs"):
         assert lab.command(f"graph --format {form}", result.run).status == 0
 
@@ -71,7 +72,8 @@ def test_every_protocol_goes_through_every_viewer(lab, protocol, direct):
     assert sum(row["prompt_tokens"] for row in lines_of(lab, "jsonl")) == result.tokens["prompt"]
     again = imported(lab)
     assert (again["scores"], again["unreadable"]) == (result.scores, result.unreadable)
-    fields = {"round", "seat", "wave", "helper", "sees", "is_prose", "labels", "read_by"}
+    fields = {"round", "seat", "wave", "helper", "sees", "is_prose", "other_puzzle", "read_by"}
+    fields |= set() if case.debate.planted else {"labels"}  # the format leaves out the reading of planted turns
     theirs = next(debate.load("other").transcripts(again["run"])).debate
     assert [turn.model_dump(include=fields) for turn in theirs.turns] == [t.model_dump(include=fields) for t in turns]
     assert (theirs.returned, theirs.ended) == (case.debate.returned, case.debate.ended)

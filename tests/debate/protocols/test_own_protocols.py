@@ -156,7 +156,7 @@ def test_a_failed_call_ends_the_protocol_whatever_it_catches_and_a_rerun_resumes
         ("await panel.turn(one, say=3)", "say takes a text"),
         ("await asyncio.gather(panel.turn(one), panel.turn(one))", "still taking a turn"),
         ("panel.seat('other')", "has no model other"),
-        ("await panel.plant('Sure.', 'def solve(grid): ...')", "takes a grid"),
+        ("await panel.plant('Sure.', [[[1]], [[2]]])", "2 grid(s) for 1 test input"),
         ("raise asyncio.CancelledError", "line 4, in mine: CancelledError"),
         ("while True: await panel.turn(one)", "line 2, in mine: it passed the limit of 7 turns"),
         ("while True: panel.seat()", "--max-turns"),

@@ -57,7 +57,7 @@ def test_a_value_that_is_no_turn_is_refused_before_any_call(lab):
     lab.write_tasks(3)
     lab.server.script = right
     done = lab.debate(write(lab, "return (await panel.turn(panel.agents[0])).grid()"), "--json")
-    assert done.refused("return a turn, a list of turns or None") and not lab.server.asked
+    assert done.refused("return a turn, a list of turns, Attempts or None") and not lab.server.asked
 
 
 @pytest.mark.parametrize("settings", [{}, {"share": "answer"}, {"answer_format": "schema"}, {"parser_model": MODEL}])
@@ -292,7 +292,7 @@ def test_a_protocol_has_words_in_a_template_of_its_own(lab):
         ("async def bad(): 1 / 0\nasyncio.gather(bad()); await panel.turn(two)", "line 4, in bad: ZeroDivision"),
         ("async def bad(): 1 / 0\nkept = asyncio.gather(bad()); await panel.turn(two)", "in bad: ZeroDivision"),
         ("return await panel.ask(two, 'Well?')", "returned a turn in prose"),
-        ("return await panel.plant('Sure.', [[1]])", "that no agent of this panel took"),
+        ("return await panel.turn(panel.helper('h', puzzle=panel.puzzle.holding_out(0)))", "a helper's own puzzle"),
         ("panel.helper('judge', sees='all')", "sees is one of puzzle, test, nothing"),
         ("panel.helper('judge', model='other')", "no model other for a helper"),
         ("await panel.ask(two, [first])", "ask() takes an agent and then the text"),

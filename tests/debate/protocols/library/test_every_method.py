@@ -24,7 +24,7 @@ CALLS = {
     "evolve": 9,
 }
 # test_leading_methods.py has the tests of these.
-OTHER_CALLS = {"cascade": 2}
+OTHER_CALLS = {"cascade": 2, "routed": 9, "rules": 15, "tree": 15, "recall": 3}
 # The id of each run, and the start of each of its calls' keys.
 PINNED = {
     "advocates": "1af88f 94c41a b68439 79eb22 1db4df b974b5 c3a451 a8e3b2 091f7b",
@@ -61,10 +61,8 @@ def settings_of(name, **more):
 
 def test_the_listing_has_every_method_with_its_calls_in_100_columns(lab):
     listed = {entry["name"]: entry for entry in lab.command("protocols --json").json}
-    assert {name: entry["calls"] for name, entry in listed.items()} == CALLS | OTHER_CALLS | {
-        "debate": 9,
-        "escalate": 9,
-    }
+    others = {"debate": 9, "escalate": 9, "recall": None}  # the listing has no memory
+    assert {name: entry["calls"] for name, entry in listed.items()} == CALLS | OTHER_CALLS | others
     assert (listed["evolve"]["answers"], listed["mixture"]["answers"]) == ("programs", "grids or programs")
     lines = lab.command("protocols").out.splitlines()[:-2]  # the last two are paths
     assert max(map(len, lines)) <= 100 and all(f"{name:12}{listed[name]['summary']}" in lines for name in LIBRARY)

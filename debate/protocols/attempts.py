@@ -1,0 +1,12 @@
+"""Defines the return value with which a protocol orders its two attempts itself."""
+
+from typing import NamedTuple
+
+from debate.store.records import Turn
+
+
+class Attempts(NamedTuple):
+    """The first attempt and the second. No verdict ranks them."""
+
+    first: Turn
+    second: Turn
