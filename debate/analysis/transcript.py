@@ -68,8 +68,8 @@ class Transcript:
     def adopted_from(self, turn: Turn, test: int = 0, arm: str = DEBATE) -> list[int]:
         """Returns the seats whose grid a turn took over, in place of the agent's own or as its first answer."""
         debate = self.arms[arm]
-        grid, before = turn.grid(test), debate.before(turn)
-        if grid is None or not turn.is_scored or (before and before.grid(test) == grid):
+        grid, before = turn.grid(test) if turn.is_scored else None, debate.before(turn)
+        if grid is None or (before and before.grid(test) == grid):
             return []
         read = [debate.by_id[id] for id in turn.reads if id.seat != turn.seat]
         return sorted({each.seat for each in read if each.is_scored and each.grid(test) == grid})
