@@ -40,6 +40,10 @@ def print_transcript(case: Transcript, prompts: bool) -> None:
     for test in range(len(case.tests)):
         for hearing in timeline.hearings(test):
             print_hearing(timeline, hearing, prompts)
+    for planted in case.debate.planted_answers:
+        if planted.answer and planted.answer.program:
+            out("══ A program that the protocol planted and returned", style="bold")
+            out(planted.answer.program, "")
     out("══ Outcome", style="bold")
     print_outcome(timeline)
     for control in (Timeline(case, arm) for arm in case.shown_arms if arm != timeline.arm):

@@ -90,7 +90,8 @@ def with_planted_answers_seated(debate: ArmRecord) -> ArmRecord:
         for seat, turn in enumerate(debate.planted_answers, free_seat)
     }
     returned = debate.returned and [seated[id].id if id in seated else id for id in debate.returned]
-    return ArmRecord(**debate.parts() | {"turns": [*debate.turns, *seated.values()], "returned": returned})
+    silence = Turn(round=1, seat=0, model=PLANTED, helper=PLANTED, is_prose=True)  # a debate needs a reply
+    return ArmRecord(**debate.parts() | {"turns": [*debate.turns, *seated.values()] or [silence], "returned": returned})
 
 
 def entry(case: Transcript) -> dict[str, Any]:

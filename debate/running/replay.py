@@ -26,6 +26,7 @@ from debate.verdicts.rulings import with_rulings
 ASKED = {"model", "helper", "sees", "other_puzzle", "direct", "is_prose", "reads", "labels", "say"}
 # The rule by which the method stops decides how voting does, so it counts even where the turns are the same.
 ENDING = {"returned", "in_order", "agreement", "ended"}
+OF_READING = ("share", "feedback")
 OF_THE_MODEL = {"temperature", "max_tokens", "reasoning_effort", "params"}
 
 
@@ -71,7 +72,9 @@ def could_send(dialogue: Dialogue, sent: Request) -> bool:
 
 async def reproduces(setup: Setup, store: Store, programs: Programs | None, only: Collection[str] = ()) -> bool:
     """Says whether a setup's functions and settings give its stored run, on all tasks or `only` on some."""
-    if not (setup.has_own_functions or setup.run.helper_identities or setup.settings.shots or setup.settings.memory):
+    # An outline may lack the turns that read, if chance or the memory decides whether there are any.
+    reads_otherwise = any(getattr(setup.settings, name) != getattr(setup.run.settings, name) for name in OF_READING)
+    if not (setup.has_own_functions or setup.run.helper_identities or setup.settings.shots or reads_otherwise):
         return True  # The spec holds all that shipped functions depend on.
     stored = store.find_run(setup.run.id) or setup.run
     known = {*setup.experiment.models, setup.settings.judge_model}

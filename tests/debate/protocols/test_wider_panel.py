@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import zipfile
 
 import pytest
 from helpers import COPY, MIRROR, MODEL, given, make_task, mirrored, right
@@ -12,6 +13,7 @@ from hypothesis import strategies
 import arc
 import debate
 from arc.disguise import without_any_disguise
+from debate.store.database import FILENAME
 
 MIRRORING = "def solve(grid):\n    return [row[::-1] for row in grid]"
 TURNED = arc.View(quarter_turns=2, colours=(0, 2, 1, 3, 4, 5, 6, 7, 8, 9))
@@ -212,7 +214,28 @@ def test_a_changed_planted_answer_makes_another_run(lab):
         (lab.folder / "program.txt").write_text(program)
         results.append(lab.run(protocol=protocol))
     assert list(map(exact_of, results)) == [1, 0] and results[0].run != results[1].run
+    assert "return grid" in lab.command(f"show {results[1].run} t0").out
     assert (results[0].models, results[0].cost_usd, results[0].score) == ([], 0, 1)
+
+
+def test_a_protocol_may_make_no_call_and_give_no_answer(lab):
+    async def protocol(panel):
+        return []
+
+    result = lab.run(protocol=protocol)
+    assert (result.complete, exact_of(result), lab.server.asked) == (True, 0, [])
+    assert lab.command(f"export {result.run} --format study --to s.json").status == 0
+    assert lab.command("import s.json --json --out imported --data", lab.data).json[0]["headline"]["score"] == 0
+
+
+def test_a_bundle_withholds_the_folder_of_a_model_at_another_temperature(lab):
+    async def protocol(panel):
+        return await panel.turn(panel.helper("solver", temperature=0.5))
+
+    result = lab.run(right, protocol=protocol, model="compatible//home/secret/tuned", control="voting")
+    assert lab.command(f"export {result.run} --format bundle --to all.bundle").status == 0
+    assert b"secret/" not in zipfile.ZipFile(lab.folder / "all.bundle").read(FILENAME)
+    assert debate.load(lab.folder / "all.bundle")[result.run].models == ["compatible/tuned@temperature=0.5"]
 
 
 def test_the_second_attempt_is_the_protocols_although_another_has_more_votes(lab):

@@ -118,6 +118,14 @@ def test_the_limit_on_turns_allows_for_a_task_with_more_training_pairs(lab):
     assert debate.estimate(experiment, out=lab.out).calls["to_send"] == 10 * (3 + 11) + 2 * 3
 
 
+def test_what_a_tree_reads_makes_another_run_although_its_first_task_had_no_revision(lab):
+    lab.write_tasks(4)
+    settings = {"protocol": "tree", "direct": False, "seed": 0, "parameters": {"nodes": 2, "wave": 1}}
+    whole, terse = (lab.run(lambda _: f"I copy.\n{COPY}", share=share, **settings) for share in ("reply", "answer"))
+    assert not any(turn.reads for turn in lab.cases(whole)[0].debate.turns)
+    assert terse.run != whole.run and terse.calls["sent"]
+
+
 def test_recall_shows_programs_with_their_errors_and_stores_only_those(lab):
     tasks = [task_of(number, lambda grid, colour=number: [[colour]]) for number in range(1, 6)]
     solver = Simulated("painter", lambda rng, prompt: program(f"[[{tasks.index(task_in(prompt, tasks)) + 1}]]"))
@@ -242,7 +250,7 @@ def test_recall_gains_if_an_earlier_task_had_the_same_rule(lab, should_gain):
 
 
 # The start of a hash of each method's call keys. If one changes, users pay again for their calls.
-PINNED = {"cascade": "dacc809c", "routed": "c8e7ede8", "rules": "14e7a9cd", "tree": "3bd584ea", "recall": "3f1969cc"}
+PINNED = {"cascade": "dacc809c", "routed": "c8e7ede8", "rules": "acd397f9", "tree": "3bd584ea", "recall": "3f1969cc"}
 
 
 @pytest.mark.parametrize("name", PINNED)
