@@ -1,165 +1,139 @@
-"""What the report shows of one debate. A task's scores are not computed here, but come from the run's result."""
+"""What the report shows of one debate, in finished words. page/debate.js only lays them out."""
 
-import base64
-import re
+import itertools
+from collections import Counter, defaultdict
 from typing import Any
 
-from debate import Graph, Transcript, Turn
+from arc import Grid
+from debate import Graph, Result, Runs, Transcript, labels
+from debate.graph.timeline import Hearing, Timeline, troubles_of
+from debate.store.records import DEBATE
+from plots.graph_drawing import GraphDrawing, UnsentGraph
+from plots.packing import PackedDebates
+from plots.shelf import Shelf, present
+from plots.task_list import debate_entry
+from plots.turn_cards import TestInput, TurnCards
 
-MAX_RULE = 1200
-
-
-def debate_entry(case: Transcript) -> dict[str, Any]:
-    """Returns what the list of tasks needs to know of a debate without unpacking it."""
-    entry: dict[str, Any] = {
-        "test": case.tests[0] + 1,
-        "seed": case.seed,
-        "several": len(case.tests) < len(case.task.puzzle.tests),
-        "complete": case.complete,
-        "unreadable": sum(turn.is_unreadable for turn in case.debate.turns),
-    }
-    if not case.solutions or not case.debate.complete:
-        return entry
-    solutions = list(enumerate(case.solutions))
-    chosen = [case.ranked(test)[:1] == [solution] for test, solution in solutions]
-    held = [any(turn.grid(test) == solution for turn in case.final_turns()) for test, solution in solutions]
-    outvoted = any(is_held and not is_chosen for is_held, is_chosen in zip(held, chosen, strict=True))
-    return entry | {"solved": all(chosen), "outvoted": outvoted}
+HOW_TO_READ = (
+    "Turns stand in the order in which they were asked for. ✕ marks a wrong cell, and ◤ one that changed since the "
+    "agent's last answer. Choose a turn to read it, or any other grid to enlarge and compare it."
+)
+VIEWS = " Grids and programs are mapped back from each agent's view; its words are not."
 
 
-def debate_view(case: Transcript, graph: Graph) -> dict[str, Any]:
+def pack_debates(
+    runs: Runs, result: Result, debates: PackedDebates
+) -> tuple[dict[str, list[dict[str, Any]]], list[Counter[str]]]:
+    """Packs a run's debates. Returns their entries by task, and the counts of each scored debate's argument graph."""
+    entries, counts = defaultdict(list), []
+    skipped = (case for task in result.skipped_tasks for case in runs.transcripts(result, task))
+    for case in itertools.chain(runs.transcripts(result), skipped):
+        graph = UnsentGraph(case)
+        if case.task.id not in result.skipped_tasks:
+            counts.append(graph.counts())
+        place = debates.add(debate_view(case, graph, result.settings))
+        entries[case.task.id].append(debate_entry(graph.timeline()) | {"place": place})
+    return entries, counts
+
+
+def debate_view(case: Transcript, graph: Graph, settings: labels.Settings) -> dict[str, Any]:
     """Returns all that a debate's page shows: the puzzle, each arm, the argument graph and every text."""
-    texts = Texts(case)
-    arms = [ArmView(case, graph, name, texts).as_dict() for name in case.shown_arms]
+    shelf = Shelf(case)
+    examples = [(shelf.grid(pair.input), shelf.grid(pair.output)) for pair in case.puzzle.train]
+    tests = [TestInput(graph.timeline(), shelf, test) for test in range(len(case.tests))]
+    outputs = [output for _, output in examples]
+    names = sorted(case.shown_arms, key=lambda name: name != DEBATE)
+    arms = [TurnCards(graph.timeline(name), arm_title(name, settings), shelf, tests, outputs) for name in names]
     return {
-        "train": case.puzzle.train,
-        "tests": case.puzzle.tests,
-        "numbers": [index + 1 for index in case.tests],
-        "solutions": case.solutions,
-        "fault": "" if case.complete else case.case.fault,
-        "arms": sorted(arms, key=lambda arm: not arm["is_method"]),
-        "nodes": [node.model_dump(exclude={"text"}) | {"rule": shortened(node.rule)} for node in graph.nodes.values()],
-        "edges": [edge.model_dump() for edge in graph.edges],
-        "texts": list(texts.numbers),
+        "warnings": troubles_of(case),
+        "examples": [(f"Example {number}", *pair) for number, pair in enumerate(examples, 1)],
+        "arms": list(map(arm_view, arms)),
+        "how_to_read": HOW_TO_READ + (VIEWS if case.settings.views else ""),
+        "graph": GraphDrawing(graph, arms[0]).as_dict(),
+        # These come last, because all that stands above adds to them.
+        "tests": [test.as_dict() for test in tests],
+        "texts": list(shelf.texts),
+        "grids": list(shelf.grids),
     }
 
 
-def shortened(rule: str) -> str:
-    """Cuts the middle out of a long rule. The turn's own dialog still shows all of it."""
-    return rule if len(rule) <= MAX_RULE else f"{rule[: MAX_RULE // 2]} … {rule[-MAX_RULE // 2 :]}"
+def arm_title(arm: str, settings: labels.Settings) -> str:
+    title = labels.arm_title(arm, settings)
+    return f"Method {title}" if arm == DEBATE else labels.capitalised(title)
 
 
-class Texts:
-    """Numbers the texts of a case. Prompts repeat each other and the replies, so each text is stored once."""
-
-    def __init__(self, case: Transcript) -> None:
-        self.case = case
-        self.numbers: dict[str, int] = {}
-
-    def once(self, text: str) -> int:
-        """Returns the number of a text, and adds the text if it is new."""
-        return self.numbers.setdefault(text, len(self.numbers))
-
-    def call(self, call: Any) -> dict[str, Any]:
-        """Returns what was sent in a call and what came back, with numbers in place of the texts."""
-        reply = self.case.reply(call)
-        sent = [
-            {
-                "role": message.role,
-                "text": self.once("\n".join(filter(None, [message.text, *(each.arguments for each in message.calls)]))),
-                "images": [self.once(base64.b64encode(png).decode()) for png in message.images],
-            }
-            for message in self.case.request(call).messages
-        ]
-        tokens = call.usage and call.usage.prompt + call.usage.completion
-        return {"sent": sent, "reply": self.once(reply.text), "thinking": self.once(reply.thinking), "tokens": tokens}
-
-    def step(self, step: Any) -> dict[str, Any]:
-        reply = self.case.reply(step.call)
-        said = reply.text if reply.calls else ""  # The text of a fenced step only repeats its code.
-        return {"said": said, "thinking": reply.thinking, "cells": step.model_dump()["cells"]}
+def arm_view(cards: TurnCards) -> dict[str, Any]:
+    """Describes one arm: its turns, which its waves name by their positions, and its outcome on each test input."""
+    timeline = cards.timeline
+    return {
+        "turns": list(map(cards.turn, timeline.record.turns)),
+        "waves": [
+            (timeline.wave_title(number), [cards.positions[turn.id] for turn in wave])
+            for number, wave in enumerate(timeline.waves, 1)
+        ],
+        "outcomes": [Outcome(cards, test).as_dict() for test in cards.tests],
+    }
 
 
-class ArmView:
-    """Describes one arm of a case: its turns wave by wave, how it ended, and its verdict on each test input."""
+class Outcome:
+    """Describes how one arm ended on one test input: why it stopped, its attempts, and what a judge made of them."""
 
-    def __init__(self, case: Transcript, graph: Graph, name: str, texts: Texts) -> None:
-        self.case, self.name, self.texts = case, name, texts
-        self.record, self.timeline = case.arms[name], graph.timeline(name)
-        self.tests = range(len(case.tests))
+    def __init__(self, cards: TurnCards, test: TestInput) -> None:
+        self.arm, self.shelf, self.test = cards.title, cards.shelf, test
+        self.timeline: Timeline = cards.timeline
+        self.is_one_of_several = len(cards.tests) > 1
+        self.attempts = self.timeline.attempts(test.index) if self.timeline.has_verdict else []
 
     def as_dict(self) -> dict[str, Any]:
-        timeline = self.timeline
+        timeline, test, record = self.timeline, self.test.index, self.timeline.record
+        sentences = timeline.ending() or [f"It ended after round {record.last_round}, when it had taken all its turns."]
+        sentences.append(timeline.borrowing())
+        if timeline.has_verdict:
+            sentences += [timeline.judges_part(test), timeline.tie(test), "" if self.attempts else "No answer"]
+        made_up = [turn for turn in record.planted if not turn.borrowed_from]
+        planted = [self.figure("Planted answer", turn.grid(test)) for turn in made_up]
+        attempts = [
+            self.figure(f"Attempt {number}", grid) | {"backing": timeline.backing(grid, test)}
+            for number, grid in enumerate(self.attempts, 1)
+        ]
+        hearings, context = timeline.hearings(test), f"{self.arm}, on {self.test.name}"
+        reviews = [f"review {number}" for number in range(1, len(hearings) + 1)] if hearings[1:] else ["the judge"]
         return {
-            "name": self.name,
-            "is_method": self.record is self.case.debate,
-            "waves": [list(map(self.turn, wave)) for wave in timeline.waves],
-            "planted": list(map(self.planted, self.record.planted)),
-            "ending": timeline.ending() or [self.plain_ending()],
-            "verdict": timeline.verdict,
-            "decisions": list(map(self.decision, self.tests)) if timeline.has_verdict else None,
+            "title": context if self.is_one_of_several else self.arm,
+            "context": context,
+            "heading": f"Outcome, by the verdict “{timeline.verdict_name}”" if timeline.has_verdict else "Outcome",
+            "sentences": list(filter(None, sentences)),
+            "figures": planted + attempts,
+            "hearings": list(map(self.hearing, hearings, reviews)),
         }
 
-    def plain_ending(self) -> str:
-        """Says why an arm ended if it gave no reason of its own and did not stop early."""
-        return f"It ended after round {self.record.last_round}, when it had taken all its turns."
-
-    def decision(self, test: int) -> dict[str, Any]:
-        attempts = self.case.ranked(test, self.name)[:2]
+    def figure(self, caption: str, grid: Grid | None, whose: str = "") -> dict[str, Any]:
+        """Describes a grid outside any turn's card. `choice` is its place among the grids that can be compared."""
+        number = self.shelf.grid(grid)
         return {
-            "attempts": [
-                {"grid": grid, "backers": [turn.id for turn in self.timeline.backers(grid, test)]} for grid in attempts
-            ],
-            "judged": self.timeline.judges_part(test),
-            "tie": self.timeline.tie(test),
-            "hearings": list(map(self.hearing, self.timeline.hearings(test))),
+            "caption": caption,
+            "grid": number,
+            "solution": self.test.solution,
+            "choice": self.test.offer(f"{self.arm}: {caption.lower()}{whose}", number),
+            "tags": present(self.shelf.judged(number, self.test.solution)),
         }
 
-    def hearing(self, hearing: Any) -> dict[str, Any]:
+    def hearing(self, hearing: Hearing, who: str) -> dict[str, Any]:
+        """Describes one ruling. Each review numbers the candidates in another order, so each has its own row."""
+        order, candidates = hearing.ruling.order, []
+        for number, candidate in enumerate(hearing.candidates, 1):
+            grid = candidate.grid
+            figure = self.figure(f"Candidate {number}", grid, f" of {who}")
+            figure["tags"] += present(
+                grid in order and ("second choice" if order.index(grid) else "chosen", "accent"),
+                grid in self.attempts and f"attempt {self.attempts.index(grid) + 1}",
+            )
+            candidates.append(figure | {"backing": f"From {self.timeline.authors(candidate.turns)}."})
         return {
-            "outcome": hearing.outcome,
-            "order": hearing.ruling.order,
-            "shortened_to": hearing.ruling.shortened_to,
-            "candidates": [
-                {"grid": each.grid, "backers": [turn.id for turn in each.turns]} for each in hearing.candidates
-            ],
-            "calls": list(map(self.texts.call, hearing.ruling.calls)),
+            "title": labels.capitalised(who),
+            "button": f"Read {who}",
+            "outcome": (f"{labels.capitalised(who)} {hearing.outcome}.", "" if order else "warn"),
+            "about": f"{self.timeline.case.run.settings.judge_model} {hearing.outcome}. {hearing.shortening}".rstrip(),
+            "candidates": candidates,
+            "calls": list(map(self.shelf.call, hearing.ruling.calls)),
         }
-
-    def planted(self, turn: Turn) -> dict[str, Any]:
-        """Describes a turn that no agent took. A borrowed turn has its reply, but not the prompt of its own task."""
-        reply = self.texts.once(self.case.reply(turn.calls[0]).text) if turn.calls else None
-        known = turn.model_dump(include={"round", "seat", "answer", "borrowed_from"})
-        return known | {"speaker": self.timeline.speaker(turn), "name": self.timeline.name(turn), "reply": reply}
-
-    def turn(self, turn: Turn) -> dict[str, Any]:
-        timeline, before = self.timeline, None if turn.is_prose else self.record.before(turn)
-        fields = {"round", "seat", "model", "role", "helper", "is_prose", "reads", "labels", "say", "answer", "read_by"}
-        return turn.model_dump(include=fields) | {
-            "speaker": timeline.speaker(turn),
-            "name": timeline.name(turn),
-            "about": timeline.about(turn),
-            "sight": timeline.sight(turn),
-            "shown": timeline.shown(turn),
-            "status": turn.status,
-            "went_well": turn.status in ("answered", "spoke"),
-            "returned": timeline.is_returned(turn.id),
-            "before": before and before.id,
-            "adopted": [self.case.adopted_from(turn, test, self.name) for test in self.tests],
-            "program_from": self.program_from(turn),
-            "steps": list(map(self.texts.step, turn.steps)),
-            "calls": list(map(self.texts.call, turn.calls)),
-        }
-
-    def program_from(self, turn: Turn) -> list[int]:
-        """Returns the seats whose program the turn took in place of the agent's own."""
-        code = code_of(turn) if turn.reads else None
-        if not code or code == code_of(self.record.before(turn)):
-            return []
-        return sorted({id.seat for id in turn.reads if code_of(self.record.by_id[id]) == code})
-
-
-def code_of(turn: Turn | None) -> str | None:
-    """Returns a turn's program without comments and spacing, which a model often changes when it copies one."""
-    program = turn.answer.program if turn and turn.answer else None
-    return program and re.sub(r"#.*|\s+", "", program)

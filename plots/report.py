@@ -12,6 +12,7 @@ from arc.outputs import drafts
 from arc.terminal import say
 from debate import Comparison, Result, Runs, labels
 from plots.chart import Chart
+from plots.glossary import method_terms
 from plots.overview import Choices, Overview
 from plots.packing import PackedDebates, pack
 from plots.run_page import run_view
@@ -40,6 +41,7 @@ def write_report(
         "runs": views,
         "parts": debates.finish(),
         "figures": list(map(figure, charts)),
+        "methods": method_terms(results),
         "metrics": {metric: f"{labels.capitalised(labels.metric_meaning(metric))}." for metric in METRICS},
     }
 

@@ -1,15 +1,14 @@
 """What the report shows of one run: its conclusion, its tables, and a row for each of its tasks."""
 
-import itertools
 import json
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from arc.fresh.names import CAVEAT
 from debate import Comparison, Graph, Result, Runs, labels
-from plots.debates import debate_entry, debate_view
+from plots.debates import pack_debates
 from plots.packing import PackedDebates
+from plots.task_list import TaskList
 from plots.wording import (
     METHOD,
     finding_of,
@@ -50,15 +49,11 @@ def run_view(runs: Runs, result: Result, effect: Comparison | None, debates: Pac
         "tasks_hash": result.tasks_hash,
     }
     return result.model_dump(include={"run", "name", "metric", "skipped_tasks"}) | {
-        "settings": {name: result.settings[name] for name in ("repeats", "views", "judge_model")},
         "about": about(result),
         "status": status_of(result),
         "has_score": result.headline is not None,
         "score_title": labels.metric_title(result.score_name),
-        "method": method_title(result.settings),
-        "arm_names": {arm: labels.arm_title(arm, result.settings) for arm in result.arms},
         "controls": list(dict.fromkeys(arm for task in scores.values() for arm in task["controls"])),
-        "has_later_rounds": len(result.by_round) > 1,
         "warnings": result.warnings_beyond_caveats,
         "conclusion": conclusion,
         "tiles": list(tiles(result)),
@@ -70,23 +65,9 @@ def run_view(runs: Runs, result: Result, effect: Comparison | None, debates: Pac
         },
         "setting_facts": facts(settings),
         "provenance": facts(provenance | {"served_by": result.served_by}),
+        "task_list": TaskList(result, entries, scores).as_dict(),
         "rows": [{"task": task, "debates": own} | scores.get(task, {}) for task, own in entries.items()],
     }
-
-
-def pack_debates(
-    runs: Runs, result: Result, debates: PackedDebates
-) -> tuple[dict[str, list[dict[str, Any]]], list[Counter[str]]]:
-    """Packs a run's debates. Returns their entries by task, and the counts of each scored debate's argument graph."""
-    entries, counts = defaultdict(list), []
-    skipped = (case for task in result.skipped_tasks for case in runs.transcripts(result.run, task))
-    for case in itertools.chain(runs.transcripts(result.run), skipped):
-        graph = Graph(case)
-        if case.task.id not in result.skipped_tasks:
-            counts.append(graph.counts())
-        place = debates.add(debate_view(case, graph))
-        entries[case.task.id].append(debate_entry(case) | {"task": case.task.id, "place": place})
-    return entries, counts
 
 
 def task_scores(result: Result) -> dict[str, dict[str, Any]]:

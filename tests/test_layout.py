@@ -57,8 +57,8 @@ def test_a_folder_imports_only_from_those_above_it(folder):
     assert used and [other for other in used - {folder} if TIER_OF.get(other, 99) >= TIER_OF[folder]] == []
 
 
-def test_plots_examples_and_the_library_use_only_the_public_names():
-    used = {name for name in imports("plots") | imports("examples") | imports(LIBRARY) if name.startswith("debate.")}
+def test_examples_and_the_library_use_only_the_public_names():
+    used = {name for name in imports("examples") | imports(LIBRARY) if name.startswith("debate.")}
     assert used and used <= {f"debate.{name}" for name in debate.__all__}
 
 

@@ -197,10 +197,10 @@ class Runs:
         """Returns the ids of a run's tasks, in the run's order."""
         return self._store.run(run).taken
 
-    def transcripts(self, run: str, task: str | None = None) -> Iterator[Transcript]:
-        """Yields a run's debates, or those on one task. They are read one task at a time."""
-        scored = self._store.run(run)
-        votes = self[run].strongest_vote if scored.votes else {}
+    def transcripts(self, run: str | Result, task: str | None = None) -> Iterator[Transcript]:
+        """Yields a run's debates, or those on one task. Give the run's result to save scoring its votes again."""
+        scored = self._store.run(run if isinstance(run, str) else run.run)
+        votes = (self[run] if isinstance(run, str) else run).strongest_vote if scored.votes else {}
         if task is None:
             return all_transcripts(self._store, scored, self._scoring, votes)
         return iter(transcripts(self._store, scored, self._store.task(scored, task), self._scoring, votes))

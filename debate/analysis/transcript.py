@@ -36,6 +36,7 @@ class Transcript:
         self.votes = votes
         self.arms = with_votes(case, votes, standard_verdict(run.settings.direct))
         self.complete = case.complete
+        self._replies: dict[str, Reply] = {}
 
     @property
     def debate(self) -> ArmRecord:
@@ -90,7 +91,9 @@ class Transcript:
         return self.store.request(call.key)
 
     def reply(self, call: Receipt) -> Reply:
-        return self.store.reply(call.key) or Reply()
+        if call.key not in self._replies:
+            self._replies[call.key] = self.store.reply(call.key) or Reply()
+        return self._replies[call.key]
 
 
 def with_votes(case: Case, votes: Votes, verdict: str) -> dict[str, ArmRecord]:

@@ -1,6 +1,5 @@
 """Implements `debate protocols`, which lists the shipped protocols."""
 
-import inspect
 import sys
 import tempfile
 from pathlib import Path
@@ -12,7 +11,7 @@ from debate.calls.blocking import wait_for
 from debate.cli.console import out, print_json, wrapped
 from debate.models.absent import OBJECT
 from debate.prompts.templating import SHIPPED
-from debate.protocols.method import Method, described, module_of
+from debate.protocols.method import Method, described, module_of, summary_of
 from debate.running.feature_check import TINY
 from debate.running.session import session
 from debate.settings.catalogue import LIBRARY, PROTOCOLS
@@ -59,7 +58,7 @@ async def entry_of(name: str, agents: int, rounds: int, options: Options) -> dic
             refusal = str(error)
     return {
         "name": name,
-        "summary": " ".join((inspect.getdoc(method.function) or "").partition("\n\n")[0].split()),
+        "summary": summary_of(method.function),
         "parameters": method.defaults,
         "set": described(method.function),
         "calls": max(calls.values(), default=None),

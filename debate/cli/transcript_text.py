@@ -10,11 +10,11 @@ from rich.text import Text
 from arc import Grid, Puzzle
 from arc.grid import PALETTE
 from arc.terminal import printable
-from debate.analysis.labels import count
+from debate.analysis.labels import capitalised, count
 from debate.analysis.transcript import Transcript
 from debate.cli.console import out
 from debate.graph.graph import words_of
-from debate.graph.timeline import Hearing, Timeline
+from debate.graph.timeline import Hearing, Timeline, troubles_of
 from debate.store.records import Receipt, Turn
 
 DARK = (0, 1, 9)
@@ -33,8 +33,7 @@ def print_transcript(case: Transcript, prompts: bool) -> None:
         side_by_side((f"test {index + 1} input (seed {case.seed})", given), ("solution", solution))
     timeline = Timeline(case)
     for number, wave in enumerate(timeline.waves, 1):
-        together = f", {len(wave)} turns that were asked for together" if len(wave) > 1 else ""
-        out(f"══ Wave {number}{together}", style="bold")
+        out(f"══ {timeline.wave_title(number)}", style="bold")
         for turn in wave:
             print_turn(timeline, turn, prompts)
     for test in range(len(case.tests)):
@@ -48,20 +47,18 @@ def print_transcript(case: Transcript, prompts: bool) -> None:
     print_outcome(timeline)
     for control in (Timeline(case, arm) for arm in case.shown_arms if arm != timeline.arm):
         print_control(control)
-    if case.case.fault and not case.complete:
-        out(f"A call failed: {case.case.fault}")
-    if case.task.id in case.run.skipped:
-        out("This task was left out of the run's results, because its calls kept failing.")
+    for sentence in troubles_of(case):
+        out(sentence)
 
 
 def print_turn(timeline: Timeline, turn: Turn, prompts: bool) -> None:
     returned = ", returned by the protocol" if timeline.is_returned(turn.id) else ""
-    who = f"{timeline.speaker(turn)} ({timeline.about(turn)})"
-    out(f"── Round {turn.round}, {who}: {turn.status}{returned}", style="bold")
+    who = f"{capitalised(label_of(timeline, turn))} ({timeline.about(turn)})"
+    out(f"── {who}: {turn.status}{returned}", style="bold")
     if turn.reads:
         out(f"Read {', '.join(timeline.reads(turn))}. {timeline.shown(turn)}".rstrip(), style="dim")
     if turn.say:
-        out(f"Was {'asked' if turn.is_prose else 'told'}: {turn.say}", style="dim")
+        out(f"{timeline.instruction_title(turn)}: {turn.say}", style="dim")
     for number, step in enumerate(turn.steps, 1):
         for cell in step.cells:
             out(f"[step {number}] ran", cell.source)
@@ -70,11 +67,12 @@ def print_turn(timeline: Timeline, turn: Turn, prompts: bool) -> None:
     if turn.is_prose:
         out()
         return
-    if turn.answer and turn.answer.program:
-        out(f"Passed {turn.answer.passed} of {len(turn.answer.trials)} examples.", *filter(None, turn.answer.errors))
+    if passes := timeline.passes(turn):
+        crashes = dict.fromkeys(timeline.crash(turn, test) for test in range(len(timeline.case.tests)))
+        out(f"The program {passes}.", *(str(crash) for crash in crashes if crash))
     solutions = solutions_of(timeline.case) if turn.is_scored else [None]
     answers = [(turn.grid(test), solution) for test, solution in enumerate(solutions)]
-    side_by_side(*((f"answer{mark(grid, solution)}", grid) for grid, solution in answers))
+    side_by_side(*((timeline.answer_title(turn) + mark(grid, solution), grid) for grid, solution in answers))
 
 
 def print_hearing(timeline: Timeline, hearing: Hearing, prompts: bool) -> None:
@@ -84,9 +82,9 @@ def print_hearing(timeline: Timeline, hearing: Hearing, prompts: bool) -> None:
     numbered = list(enumerate(hearing.candidates, 1))
     side_by_side(*((f"candidate {number}{mark(each.grid, solution)}", each.grid) for number, each in numbered))
     for number, candidate in numbered:
-        out(f"Candidate {number} is from {timeline.names(candidate.turns)}.", style="dim")
-    if ruling.shortened_to is not None:
-        out(f"Each reasoning and program was cut to {ruling.shortened_to} characters to fit.", style="dim")
+        out(f"Candidate {number} is from {timeline.authors(candidate.turns)}.", style="dim")
+    if hearing.shortening:
+        out(hearing.shortening, style="dim")
     print_calls(case, ruling.calls, prompts)
     out()
 
@@ -100,7 +98,7 @@ def print_outcome(timeline: Timeline) -> None:
     for test, solution in enumerate(solutions_of(case)):
         for sentence in filter(None, (timeline.judges_part(test), timeline.tie(test))):
             out(sentence)
-        name, attempts = f"verdict{on_test(case, test)}", enumerate(case.ranked(test, timeline.arm)[:2], 1)
+        name, attempts = f"verdict{on_test(case, test)}", enumerate(timeline.attempts(test), 1)
         grids: list[tuple[str, Grid | None]]
         grids = [(f"{name}, attempt {number}{mark(grid, solution)}", grid) for number, grid in attempts]
         side_by_side(*grids or [(name, None)])
@@ -108,10 +106,10 @@ def print_outcome(timeline: Timeline) -> None:
 
 def print_control(timeline: Timeline) -> None:
     record = timeline.record
-    verdict = f", verdict {timeline.verdict}" if timeline.has_verdict else ""
+    verdict = f", verdict {timeline.verdict_name}" if timeline.has_verdict else ""
     out(f"══ For comparison, {timeline.title}: {count(len(record.turns), 'turn')}{verdict}", style="bold")
-    if sources := sorted({turn.borrowed_from for turn in record.planted if turn.borrowed_from}):
-        out(f"In place of each other, its agents read turns from these tasks: {', '.join(sources)}.")
+    if borrowing := timeline.borrowing():
+        out(borrowing)
     print_outcome(timeline)
     if record.complete and not timeline.has_verdict:  # a probe, of which only the agents' last answers tell
         made_up = [turn for turn in record.planted if not turn.borrowed_from]
@@ -140,7 +138,7 @@ def in_brief(case: Transcript) -> Group:
         parts.append("")
         for turn in (turn for turn in wave if turn.is_prose):
             words = shorten(words_of(case, turn), BRIEF_PROSE, placeholder=" …") or f"({turn.status})"
-            parts.append(Text(printable(f"round {turn.round}, {timeline.speaker(turn)}: {words}")))
+            parts.append(Text(printable(f"{label_of(timeline, turn)}: {words}")))
         if answers := [answer_of(timeline, turn) for turn in wave if not turn.is_prose]:
             parts.append(row_of(answers))
     parts.append("")
@@ -151,8 +149,13 @@ def in_brief(case: Transcript) -> Group:
 
 def answer_of(timeline: Timeline, turn: Turn) -> tuple[str, Grid | None]:
     """Returns a turn's grid for the first test input, under a label."""
-    label = timeline.speaker(turn) if turn.seat < 0 else f"round {turn.round}, {timeline.speaker(turn)}"
-    return label + mark(turn.grid(), solutions_of(timeline.case)[0] if turn.is_scored else None), turn.grid()
+    kept = "" if timeline.author(turn) is turn else f", {timeline.answer_title(turn)}"
+    solution = solutions_of(timeline.case)[0] if turn.is_scored else None
+    return label_of(timeline, turn) + kept + mark(turn.grid(), solution), turn.grid()
+
+
+def label_of(timeline: Timeline, turn: Turn) -> str:
+    return (f"round {turn.round}, " if timeline.is_named_by_round(turn) else "") + timeline.speaker(turn)
 
 
 def solutions_of(case: Transcript) -> Sequence[Grid | None]:

@@ -6,6 +6,7 @@ Edges that follow from programs' results or from comparing answers are added wit
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise, product
 from typing import Literal
 
@@ -25,12 +26,13 @@ ALLOWS = {"ent": {"ent"}, "con": {"con"}, "neu": {"neu"}} | {
     "ncon": {"ent", "neu"},
     "nneu": {"ent", "con"},
 }
-Phrases = set[tuple[str, ...]]
 MAX_RULE = 600
 SAME_WORDS = 0.8
 # A text with fewer word pairs than this is a stock phrase, which two agents may share without copying.
 FEWEST_COPIED = 8
-NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|<answer>.*?(?:</answer>|\Z)|^[^A-Za-z\n]*$", re.S | re.M)
+WORD = re.compile(r"\w+")
+# Each choice begins with a fixed character, which makes the search many times as fast as one that begins with "^".
+NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|<answer>.*?(?:</answer>|\Z)|\n(?!```)[^A-Za-z\n]*$", re.S | re.M)
 CONFIDENCE = re.compile(
     r"(?:(?<![*_])[*_]++)?confidence[*_ ]*[:=][*_ ]*[0-9]*[.,]?[0-9]+(?: ?%| ?/ ?[0-9]+)?[*_.]*", re.I
 )
@@ -72,6 +74,27 @@ class Addition(Frozen):
     edges: list[Edge] = []
 
 
+class Wording:
+    """The words of a node. Its phrases are found only if they are compared, which most first rounds never are."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def phrases(self) -> set[int]:
+        """The hash of each pair of neighbouring words. Hashes are cheaper to keep and to compare than the pairs."""
+        words = WORD.findall(self.text.lower())
+        return set(map(hash, pairwise(words))) or {hash(tuple(words))}
+
+    def is_like(self, other: "Wording") -> bool:
+        shared = len(self.phrases & other.phrases)
+        return shared >= SAME_WORDS * (len(self.phrases) + len(other.phrases) - shared)
+
+    def copies(self, other: "Wording") -> bool:
+        theirs = len(other.phrases)
+        return theirs >= FEWEST_COPIED and len(self.phrases & other.phrases) >= SAME_WORDS * theirs
+
+
 class Graph:
     """A debate's argument graph: its `nodes` by id, and its `edges`."""
 
@@ -84,7 +107,7 @@ class Graph:
         self.claims: dict[str, Turn] = {}
         self.texts_to_send: dict[str, str] = {}
         """Each claim's text as operations send it. It keeps any stated confidence, because stored calls have that."""
-        self.phrases: dict[str, Phrases] = {}
+        self.wordings: dict[str, Wording] = {}
         for number, pair in enumerate(case.puzzle.train, 1):
             self.nodes[f"p{number}"] = Node(id=f"p{number}", kind="pair", text=self.statement("pair", *pair))
         pairs = list(self.nodes)
@@ -118,7 +141,7 @@ class Graph:
         """
         id = claim_id(turn.id)
         self.claims[id] = turn
-        prose = " ".join(NOT_PROSE.sub(" ", words_of(case, turn)).split())
+        prose = " ".join(NOT_PROSE.sub(" ", "\n" + words_of(case, turn)).split())
         rule = " ".join(CONFIDENCE.sub(" ", prose).split()) if "confidence" in prose.lower() else prose
         text = self.claim_text(turn, rule)
         self.texts_to_send[id] = text if rule == prose else self.claim_text(turn, prose)
@@ -152,21 +175,21 @@ class Graph:
         if node.kind == "set":
             self.nodes[node.id] = node
             return
-        words = re.findall(r"\w+", node.rule.lower())
-        phrases: Phrases = {*pairwise(words)} or {tuple(words)}
-        self.nodes[node.id] = node.model_copy(update={"repeats": self.repeated_by(node.id, phrases)})
-        self.phrases[node.id] = phrases
+        wording = Wording(node.rule)
+        repeated = self.repeated_by(node.id, wording)
+        self.nodes[node.id] = node if repeated == node.repeats else node.model_copy(update={"repeats": repeated})
+        self.wordings[node.id] = wording
 
-    def repeated_by(self, id: str, phrases: Phrases) -> str | None:
+    def repeated_by(self, id: str, wording: Wording) -> str | None:
         """Returns the id of the first node that this one repeats, if any.
 
         A claim is checked by `repeats`. A statement repeats any node that has nearly the same words.
         """
-        for other, theirs in self.phrases.items():
+        for other, theirs in self.wordings.items():
             if id in self.claims:
-                is_repeated = repeats(self.claims[id], phrases, self.claims[other], theirs)
+                is_repeated = repeats(self.claims[id], wording, self.claims[other], theirs)
             else:
-                is_repeated = are_alike(phrases, theirs)
+                is_repeated = wording.is_like(theirs)
             if is_repeated:
                 return other
         return None
@@ -254,19 +277,15 @@ def program_of(turn: Turn) -> str | None:
     return turn.answer.program if turn.answer else None
 
 
-def are_alike(ours: Phrases, theirs: Phrases) -> bool:
-    return len(ours & theirs) >= SAME_WORDS * len(ours | theirs)
-
-
-def repeats(later: Turn, ours: Phrases, earlier: Turn, theirs: Phrases) -> bool:
+def repeats(later: Turn, ours: Wording, earlier: Turn, theirs: Wording) -> bool:
     """Says whether a later turn repeats one from an earlier round.
 
     It does if it copies the words of a peer that it read, or gives the same answer in nearly the same words.
     """
     if earlier.round >= later.round or not (later.answer and earlier.answer):
         return False
-    if earlier.id in later.reads and len(theirs) >= FEWEST_COPIED and len(ours & theirs) >= SAME_WORDS * len(theirs):
+    if earlier.id in later.reads and ours.copies(theirs):
         return True
     if None in later.answer.grids:  # two failures are the same answer only if they are the same program's
-        return later.answer.program == earlier.answer.program and are_alike(ours, theirs)
-    return later.answer.grids == earlier.answer.grids and are_alike(ours, theirs)
+        return later.answer.program == earlier.answer.program and ours.is_like(theirs)
+    return later.answer.grids == earlier.answer.grids and ours.is_like(theirs)

@@ -121,6 +121,11 @@ def module_of(name: str) -> Any:
     return importlib.import_module(f"debate.protocols.library.{name.replace('-', '_')}")
 
 
+def summary_of(function: Callable[..., Any]) -> str:
+    """Returns the first paragraph of a protocol's docstring, on one line."""
+    return " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
+
+
 def title_of(name: str) -> str:
     """Returns how a run of this protocol is described, as a format with the fields agents, rounds and protocol."""
     return getattr(module_of(name), "TITLE", USUAL_TITLE) if name in LIBRARY else USUAL_TITLE

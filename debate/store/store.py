@@ -128,6 +128,11 @@ class Store:
         with self.reading(f"the request {key}"):
             return self.parse_request(self.one("SELECT request FROM calls WHERE key = ?", key))
 
+    def message_forms(self, key: str) -> list[dict[str, Any]]:
+        """Returns a request's messages as they are stored, with hashes in place of their texts and images."""
+        with self.reading(f"the request {key}"):
+            return list(json.loads(self.one("SELECT request FROM calls WHERE key = ?", key))["messages"])
+
     def parse_request(self, form: str) -> Request:
         body = json.loads(form)
         return Request.model_validate(

@@ -13,11 +13,20 @@ function withQuery(path, choices) {
   const query = new URLSearchParams(Object.entries(choices).filter(([, value]) => value));
   return query.size ? `${path}?${query}` : path;
 }
-const withChoices = (path, changes = {}) => withQuery(path, { ...address().choices, ...changes });
+
+// The run that the reader last looked at, which app.js keeps.
+let currentRun = null;
+const presentChoices = () => ({ run: currentRun.run, choices: address().choices });
+
+// Adds to a path the choices that were made on a run. A search belongs to that run, and stays behind.
+function withChoices(path, { run, choices } = presentChoices()) {
+  const isSameRun = path.split("/")[2] === run;
+  return withQuery(path, isSameRun ? choices : { ...choices, search: "" });
+}
 
 // Changes a list's filter or order. It replaces the present entry of the history, so that Back leaves the list at once.
 function choose(changes) {
-  history.replaceState(history.state, "", withChoices(address().path, changes));
+  history.replaceState(history.state, "", withQuery(address().path, { ...address().choices, ...changes }));
   dispatchEvent(new Event("chosen"));
 }
 
@@ -49,4 +58,9 @@ function memory(storage) {
 const [tabMemory, browserMemory] = [memory("sessionStorage"), memory("localStorage")];
 
 // Links to a view with the filter and the order that it had when it was last shown.
-const lastShown = (view, ...parts) => withQuery(link(view, ...parts), tabMemory.get(`choices ${view}`) ?? {});
+function lastShown(view, ...parts) {
+  const [path, last] = [link(view, ...parts), tabMemory.get(`choices on ${view}`)];
+  return last ? withChoices(path, last) : path;
+}
+
+const newKey = () => `${Date.now()} ${Math.random()}`;

@@ -1,7 +1,7 @@
-// Shows the view that the address names, and keeps the tabs, the scroll position and the theme.
+// Shows the view that the address names, and keeps the tabs, the reader's place and the theme.
 
 const loaded = unpack(document.getElementById("index").textContent);
-let currentRun = null;
+const main = document.querySelector("main");
 let shownEntry = null;
 
 const findRun = (report, id) => findNamed(report.runs, id, (run) => run.run) ?? findNamed(report.runs, id, (run) => run.name);
@@ -24,8 +24,8 @@ async function viewOf(report) {
   if (view === "debate" && run) {
     const [task, test, seed] = rest;
     const isNamed = (entry) => (test === undefined || entry.test === Number(test)) && (seed === undefined || entry.seed === Number(seed));
-    const entry = findNamed(run.rows, task, (row) => row.task)?.debates.find(isNamed);
-    if (entry) return [`${debateName(run, entry)} in ${run.title}`, await debateView(report, run, entry)];
+    const entry = findNamed(run.task_list.rows, task, (row) => row.task)?.debates.find(isNamed);
+    if (entry) return [`${entry.name} in ${run.title}`, await debateView(report, run, entry)];
   }
   return ["Not in this report", [heading("Not in this report"), note("The link names a run or a debate that this file does not hold.")]];
 }
@@ -34,7 +34,7 @@ async function viewOf(report) {
 function drawTabs(report) {
   const { parts: [view, ...rest], choices } = address();
   const tab = view === "debate" ? "tasks" : view;
-  if (view !== "debate" || Object.keys(choices).length) tabMemory.set(`choices ${tab}`, choices);
+  if (view !== "debate" || Object.keys(choices).length) tabMemory.set(`choices on ${tab}`, presentChoices());
   if (view === "compare") tabMemory.set("pair", rest);
   const pair = (tabMemory.get("pair") ?? []).filter((id) => findRun(report, id));
   const tabs = [
@@ -53,19 +53,29 @@ function drawTabs(report) {
   });
 }
 
-// The browser restores a scroll position before the view exists, so the page keeps one for each entry of the history.
+// The browser restores a place before the view exists, so the page keeps the scroll position and the focus for each entry of the history.
 history.scrollRestoration = "manual";
-const rememberScroll = () => shownEntry && tabMemory.set(`scroll ${shownEntry}`, scrollY);
-function restoreScroll() {
-  if (!history.state) history.replaceState(`${Date.now()} ${Math.random()}`, "");
-  shownEntry = history.state;
-  scrollTo(0, tabMemory.get(`scroll ${shownEntry}`) ?? 0);
+const focusable = () => [...main.querySelectorAll("a, button, input, select, [tabindex]")];
+let lastFocused = null;
+main.addEventListener("focusin", (event) => (lastFocused = event.target));
+
+function rememberPlace() {
+  if (shownEntry) tabMemory.set(`place ${shownEntry}`, { scroll: scrollY, focus: focusable().indexOf(lastFocused) });
+}
+
+// Scrolls to where the reader left this entry of the history, and returns the element that had the focus there.
+function restorePlace() {
+  if (!history.state?.entry) history.replaceState({ entry: newKey() }, "");
+  shownEntry = history.state.entry;
+  const { scroll = 0, focus } = tabMemory.get(`place ${shownEntry}`) ?? {};
+  scrollTo(0, scroll);
+  return focusable()[focus];
 }
 
 let renderings = 0;
 async function render(event) {
   const number = ++renderings;
-  rememberScroll();
+  rememberPlace();
   const report = await loaded;
   const [title, content] = await viewOf(report);
   if (number !== renderings) return; // The reader has gone on to another view.
@@ -73,11 +83,11 @@ async function render(event) {
   const control = document.activeElement?.dataset.control;
   document.title = `${title} · ARC debate report`;
   drawTabs(report);
-  dialog.close();
-  document.querySelector("main").replaceChildren(...present([content]));
-  restoreScroll();
-  // A control that led here keeps the focus if this view has it too.
-  if (event) (document.querySelector(`[data-control="${control}"]`) ?? document.querySelector("main h1")).focus({ preventScroll: true });
+  forgetDialogs();
+  main.replaceChildren(...present([content]));
+  const focused = restorePlace();
+  // In a view that is new, the control that led to it keeps the focus if the view has it too.
+  if (event) (focused ?? main.querySelector(`[data-control="${control}"]`) ?? main.querySelector("h1")).focus({ preventScroll: true });
 }
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -94,6 +104,6 @@ addEventListener("keydown", (event) => {
   if (event.key.startsWith("Arrow") && !isTaken && !dialog.open) document.querySelector(`[data-control="${event.key}"]`)?.click();
 });
 addEventListener("chosen", async () => drawTabs(await loaded));
-addEventListener("pagehide", rememberScroll);
+addEventListener("pagehide", rememberPlace);
 addEventListener("hashchange", render);
 render();

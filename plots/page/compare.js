@@ -1,5 +1,10 @@
 // The page that compares two runs. Their paired difference comes from plots/pairs.py, and no statistic is computed here.
 
+const TIES = "A task's score is the mean over its test inputs and repeats, and a tie between answers counts at its expected value. " +
+  "A debate's own page shows how the seed broke the tie.";
+const solvedTag = (share) => (share === 1 ? tag("✓ solved", "good whole") : tag(share ? `${percent(share)} solved` : "✗ not solved", "whole"));
+const scoreCell = (metric, score) => (metric === "exact" ? solvedTag(score) : percent(score));
+
 const pairOf = (report, one, other) => report.pairs.find(({ first, second }) => same([first, second].sort(), [one.run, other.run].sort()));
 
 // Returns the run to compare this one with, unless the reader has chosen one: the highest that it was tested against.

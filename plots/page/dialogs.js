@@ -1,4 +1,42 @@
+// Each dialog has an entry of its own in the history, so that Back closes it, or returns to the one that opened it.
+
 const dialog = document.querySelector("dialog");
+const openedDialogs = new Map();
+const dialogDepth = () => history.state?.depth ?? 0;
+
+function openDialog(title, ...content) {
+  const earlier = openedDialogs.get(history.state?.dialog);
+  if (earlier) Object.assign(earlier, { scroll: dialog.lastChild.scrollTop, focus: document.activeElement });
+  const buttons = h("div", { class: "buttons" },
+    earlier && h("button", { onclick: () => history.back() }, "← Back"), h("button", { onclick: () => dialog.close() }, "Close"));
+  const [key, body] = [newKey(), h("div", { class: "body", tabindex: 0 }, content)];
+  openedDialogs.set(key, { parts: [h("div", { class: "row spread head" }, h("h1", { id: "dialog-title" }, title), buttons), body], scroll: 0, focus: body });
+  history.pushState({ ...history.state, dialog: key, depth: dialogDepth() + 1 }, "");
+  showDialogOfEntry();
+}
+
+function showDialogOfEntry() {
+  const shown = openedDialogs.get(history.state?.dialog);
+  if (!shown) return dialog.open ? dialog.close() : leaveDialogEntries();
+  dialog.replaceChildren(...shown.parts);
+  if (!dialog.open) dialog.showModal();
+  dialog.lastChild.scrollTop = shown.scroll;
+  shown.focus.focus({ preventScroll: true });
+}
+
+// Steps back over the entries of dialogs that are closed, or that a reload has lost.
+function leaveDialogEntries() {
+  if (!dialog.open && dialogDepth() > 0) history.go(-dialogDepth());
+}
+
+function forgetDialogs() {
+  openedDialogs.clear();
+  if (dialog.open) dialog.close();
+}
+
+addEventListener("popstate", showDialogOfEntry);
+dialog.addEventListener("close", leaveDialogEntries);
+leaveDialogEntries();
 // The dialog has no padding of its own, so only a press on its backdrop lands on it.
 dialog.addEventListener("mousedown", (event) => {
   if (event.target !== dialog) return;
@@ -6,44 +44,19 @@ dialog.addEventListener("mousedown", (event) => {
   dialog.close();
 });
 
-// A dialog that is opened from another takes its place, and offers the way back.
-function openDialog(title, ...content) {
-  const earlier = dialog.open && { parts: [...dialog.children], scroll: dialog.lastChild.scrollTop, focus: document.activeElement };
-  const back = () => {
-    dialog.replaceChildren(...earlier.parts);
-    dialog.lastChild.scrollTop = earlier.scroll;
-    earlier.focus.focus({ preventScroll: true });
-  };
-  const body = h("div", { class: "body", tabindex: 0 }, content);
-  dialog.replaceChildren(h("div", { class: "row spread head" }, h("h1", { id: "dialog-title" }, title),
-    h("div", { class: "buttons" }, earlier && h("button", { onclick: back }, "← Back"), h("button", { onclick: () => dialog.close() }, "Close"))), body);
-  if (!dialog.open) dialog.showModal();
-  body.focus();
-}
-
-// Returns every grid that belongs to a test input, as [name, grid].
-function gridsOf(run, debate, test) {
-  const ofArm = (arm) => [
-    ...[...arm.planted, ...turnsOf(arm)].map((turn) => [turn.name, turn.answer?.grids[test]]),
-    ...(arm.decisions?.[test].attempts ?? []).map(({ grid }, index) => [`attempt ${index + 1}`, grid]),
-  ].map(([words, grid]) => [`${armTitle(run, arm)}: ${words}`, grid]);
-  return [["Solution", debate.solutions?.[test]], ["Test input", debate.tests[test]], ...debate.arms.flatMap(ofArm)].filter(([, grid]) => grid);
-}
-
-// Shows two of these grids, large and side by side, with their differences crossed.
-function comparer(grids, first) {
-  const itself = grids.findIndex(([, grid]) => grid === first);
-  const start = itself >= 0 ? itself : grids.findIndex(([, grid]) => same(grid, first));
+// Shows two of the `choices`, which are [name, grid], large and side by side. It begins with `choice` and the first other.
+// The reader may pick any two, so this one sentence cannot be written in advance.
+function comparer(debate, choices, choice) {
   const [holders, remark] = [[h("div", {}), h("div", {})], h("p", { role: "status" })];
   const draw = () => {
-    const [one, other] = selects.map((select) => grids[select.value][1]);
+    const [one, other] = selects.map((select) => debate.grids[choices[select.value][1]]);
     const [size, count] = [cellSize([one, other], 520, 36), differences(one, other).length];
     holders[0].replaceChildren(drawGrid(one, size, { solution: marks.checked && other }));
     holders[1].replaceChildren(drawGrid(other, size, { solution: marks.checked && one }));
     remark.textContent = count ? `They differ in ${plural(count, "cell")}${shapeOf(one) === shapeOf(other) ? "" : `, and are ${shapeOf(one)} and ${shapeOf(other)}`}.` : "They are the same.";
   };
-  const selects = [["Grid", start], ["Compare with", start ? 0 : Math.min(1, grids.length - 1)]].map(([label, chosen]) =>
-    h("select", { "aria-label": label, onchange: draw }, grids.map(([name], index) => h("option", { value: index, selected: index === chosen ? "" : null }, name))));
+  const selects = [["Grid", choice], ["Compare with", choice ? 0 : Math.min(1, choices.length - 1)]].map(([label, chosen]) =>
+    h("select", { "aria-label": label, onchange: draw }, choices.map(([name], index) => h("option", { value: index, selected: index === chosen ? "" : null }, name))));
   const marks = h("input", { type: "checkbox", checked: "", onchange: draw });
   draw();
   return [
@@ -52,74 +65,71 @@ function comparer(grids, first) {
   ];
 }
 
-const enlargeable = (drawn, grids, grid) =>
-  h("button", { class: "bare", title: "Enlarge and compare", onclick: () => openDialog("Compare grids", comparer(grids(), grid)) }, drawn);
+const enlargeable = (drawn, debate, choices, choice) =>
+  h("button", { class: "bare", title: "Enlarge and compare", onclick: () => openDialog("Compare grids", comparer(debate, choices, choice)) }, drawn);
 
-function callDetails(debate, call, title) {
-  const [reply, thinking] = [debate.texts[call.reply], debate.texts[call.thinking]];
+const titled = (title, text, kind = null) => [h("h3", {}, title), h("pre", { class: kind }, text)];
+const folded = (title, text) => h("details", {}, h("summary", {}, title), h("pre", {}, text));
+
+function callDetails({ texts }, call) {
   return [
-    thinking && h("details", {}, h("summary", {}, "Thinking"), h("pre", {}, thinking)),
-    h("h3", {}, title, call.tokens !== null && ` (${whole(call.tokens)} tokens with its prompt)`), h("pre", { class: "reply" }, reply || "(empty)"),
-    h("details", { class: "prompt" }, h("summary", {}, "The exact prompt"), call.sent.map((message) => [
-      h("h3", {}, message.role),
-      message.images.map((image) => h("img", { src: `data:image/png;base64,${debate.texts[image]}`, alt: "The picture that was sent" })),
-      h("pre", {}, debate.texts[message.text]),
+    texts[call.thinking] && folded("Thinking", texts[call.thinking]),
+    titled(call.title, texts[call.reply] || "(empty)", "reply"),
+    h("details", { class: "prompt" }, h("summary", {}, "The exact prompt"), call.sent.map(([role, text, images]) => [
+      h("h3", {}, role),
+      images.map((image) => h("img", { src: `data:image/png;base64,${texts[image]}`, alt: "The picture that was sent" })),
+      h("pre", {}, texts[text]),
     ])),
   ];
 }
 
 function whatWasRead(scene, turn) {
-  const item = (id, index) => {
-    const [read, label] = [turnAt(scene.arm, id), turn.labels[index]];
-    const shownAs = label && `, shown as “${label}”`;
-    if (read.seat >= 0) return h("li", {}, h("button", { class: "link", onclick: () => openTurn(scene, read) }, capital(read.name)), shownAs);
-    return h("li", {}, capital(read.name), shownAs, read.reply !== null && h("details", {}, h("summary", {}, "Its reply there"), h("pre", {}, scene.debate.texts[read.reply])));
-  };
+  const item = (read) => h("li", {}, "turn" in read ? turnLink(scene, scene.arm.turns[read.turn]) : read.name, read.label,
+    "reply" in read && folded("Its reply there", scene.debate.texts[read.reply]));
   return turn.reads.length > 0 && [h("h3", {}, "It read"), h("ul", {}, turn.reads.map(item)), turn.shown && note(turn.shown)];
 }
 
-const stepDetails = (step, index, steps) => h("details", { class: "step", open: steps.length <= 3 ? "" : null },
-  h("summary", {}, `Tool step ${index + 1} of ${steps.length}`),
-  step.thinking && [h("h3", {}, "Thinking"), h("pre", {}, step.thinking)],
-  step.said && [h("h3", {}, "It said"), h("pre", {}, step.said)],
-  step.cells.map((cell) => [h("h3", {}, "It ran"), h("pre", {}, cell.source), h("h3", {}, "It got back"), h("pre", { class: "soft" }, cell.output)]));
+const stepDetails = (step, _, steps) => h("details", { class: "step", open: steps.length <= 3 ? "" : null },
+  h("summary", {}, step.title),
+  step.thinking && titled("Thinking", step.thinking),
+  step.said && titled("It said", step.said),
+  step.cells.map(([source, output]) => [titled("It ran", source), titled("It got back", output, "soft")]));
 
-function trialFigure(debate, { grid, error }, index) {
-  const [input, expected] = debate.train[index];
-  const grids = () => [["Expected output", expected], ["The program's output", grid], ["Input", input]].filter(([, each]) => each);
+function trialFigure(debate, trial, [caption, input, output]) {
+  const choices = [["Expected output", output], ["The program's output", trial.grid], ["Input", input]].filter(([, grid]) => grid !== null);
+  const [grid, expected] = [debate.grids[trial.grid], debate.grids[output]];
   const size = cellSize([grid, expected], 150);
-  return captioned([h("strong", {}, `Example ${index + 1} `), judgeGrid(grid, expected)], h("div", { class: "pair trial" },
-    captioned("The program gave", grid ? enlargeable(drawGrid(grid, size, { solution: expected }), grids, grid) : h("pre", {}, error ?? "no grid")),
-    captioned("Expected", enlargeable(drawGrid(expected, size), grids, expected))));
+  return captioned([h("strong", {}, caption), " ", tag(...trial.tag)], h("div", { class: "pair trial" },
+    captioned("The program gave", grid ? enlargeable(drawGrid(grid, size, { solution: expected }), debate, choices, 1) : h("pre", {}, trial.error ?? "no grid")),
+    captioned("Expected", enlargeable(drawGrid(expected, size), debate, choices, 0))));
 }
 
 // Shows a turn in the order in which it happened: what it was given, the code that it ran, its reply, and what came of that.
 function openTurn(scene, turn) {
-  const { run, debate, arm, test } = scene;
-  const { answer } = turn;
-  const grid = answer?.grids[test];
-  openDialog(`${capital(turn.speaker)}, round ${turn.round}`,
-    h("p", {}, h("strong", {}, `${armTitle(run, arm)}, on ${onTest(debate, test)}`), " ", turn.returned && tag("★ returned by the protocol", "accent")),
-    note(`${turn.about}: ${turn.status}`),
+  const { debate, arm, test } = scene;
+  const [{ program, say }, answer] = [turn, turn.answers[test]];
+  openDialog(turn.name,
+    h("p", {}, h("strong", {}, arm.outcomes[test].context), " ", turn.kinds.includes("returned") && tag("★ returned by the protocol", "accent")),
+    note(turn.about),
     whatWasRead(scene, turn),
-    turn.say && [h("h3", {}, turn.is_prose ? "It was asked" : "It was told"), h("pre", {}, turn.say)],
+    say && titled(say[0], debate.texts[say[1]]),
     turn.steps.map(stepDetails),
-    turn.calls.map((call, index) => callDetails(debate, call, index ? "Asked for the answer alone" : "Reply")),
-    answer?.program && [
-      h("h3", {}, turn.read_by ? "Program" : "The program that it keeps from its last answer"), h("pre", {}, answer.program),
-      h("h3", {}, "On the examples"), h("div", { class: "pairs" }, answer.trials.map((trial, index) => trialFigure(debate, trial, index))),
+    turn.calls.map((call) => callDetails(debate, call)),
+    program && titled(program.title, debate.texts[program.text]),
+    program?.trials.length > 0 && [
+      h("h3", {}, "On the examples"), h("div", { class: "pairs" }, program.trials.map((trial, index) => trialFigure(debate, trial, debate.examples[index]))),
     ],
-    answer && h("h3", {}, `${turn.read_by ? "Its answer" : "The answer that it keeps"} for ${onTest(debate, test)}`),
-    grid ? comparer(gridsOf(run, debate, test), grid) : answer && h("pre", {}, answer.errors[test] ?? "no grid"));
+    answer.title && [
+      h("h3", {}, answer.title),
+      answer.choice === null ? answerGrid(scene, answer) : comparer(debate, debate.tests[test].choices, answer.choice),
+      answer.error && h("pre", {}, answer.error),
+    ]);
 }
 
-function openHearing(scene, hearing, who) {
-  const { run, debate, arm, test } = scene;
-  openDialog(who,
-    h("p", {}, h("strong", {}, `${armTitle(run, arm)}, on ${onTest(debate, test)}`)),
-    note(`${run.settings.judge_model} ${hearing.outcome}.`,
-      hearing.shortened_to !== null && ` Each reasoning and program was cut to ${hearing.shortened_to} characters to fit.`),
-    h("div", { class: "pairs hearing" }, hearing.candidates.map(({ grid, backers }, index) =>
-      answerFigure(scene, h("strong", {}, `Candidate ${index + 1}`), grid, backedBy(arm, backers)))),
-    hearing.calls.map((call) => callDetails(debate, call, "Reply")));
+function openHearing(scene, hearing) {
+  openDialog(hearing.title,
+    h("p", {}, h("strong", {}, scene.arm.outcomes[scene.test].context)),
+    note(hearing.about),
+    h("div", { class: "hearing" }, candidates(scene, hearing)),
+    hearing.calls.map((call) => callDetails(scene.debate, call)));
 }

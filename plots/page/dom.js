@@ -16,10 +16,9 @@ const svg = (name, attributes, ...children) =>
 
 const card = (heading, ...children) => h("section", { class: "card" }, heading && h("h2", {}, heading), children);
 const tag = (text, tone = "") => h("span", { class: `tag ${tone}` }, text);
+const tags = (list) => list.map((each) => tag(...each));
 const note = (...text) => h("p", { class: "soft" }, text);
 const warning = (...text) => h("p", { class: "sentence warning" }, text);
-const excerpt = (text, length) => (text.length > length ? `${text.slice(0, length - 1).trimEnd()}…` : text);
-const inNaturalOrder = (one, other) => one.localeCompare(other, "en", { numeric: true });
 const whole = (value) => (value === null ? "unknown" : Math.round(value).toLocaleString("en"));
 const plural = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 // These two are for single tasks. A run's numbers arrive as text, formatted as the terminal formats them.

@@ -38,10 +38,3 @@ function drawGrid(grid, size, { solution, before } = {}) {
       (ink) => ({ class: "wrong", stroke: ink, "stroke-width": Math.max(0.09, 1.1 / size), "stroke-linecap": "round" })),
     before && marks(before, ([x, y]) => `M${x} ${y}h.42l-.42 .42z`, () => ({ class: "changed", fill: "#fff", stroke: "#000", "stroke-width": 0.7 / size })));
 }
-
-function judgeGrid(grid, solution) {
-  if (!grid || !solution) return null;
-  if (same(grid, solution)) return tag("✓ right", "good");
-  if (shapeOf(grid) !== shapeOf(solution)) return tag(`✗ ${shapeOf(grid)}, not ${shapeOf(solution)}`, "bad");
-  return tag(`✗ ${plural(differences(grid, solution).length, "cell")} wrong`, "bad");
-}

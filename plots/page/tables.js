@@ -44,9 +44,11 @@ function sortableTable(columns, onSort, rowAttributes = () => ({})) {
 const chosenFilter = ({ filters }) => (Object.hasOwn(filters, address().choices.filter) ? address().choices.filter : "all");
 
 // Returns the rows of a list that pass the address's filter and search, in the address's order.
-function listed(list) {
-  const [search, [, passes]] = [(address().choices.search ?? "").trim().toLowerCase(), list.filters[chosenFilter(list)]];
-  return inOrder(list.rows.filter((row) => passes(row) && row.task.toLowerCase().includes(search)), list.columns);
+const listed = (list) => inOrder(searched(list).filter(list.filters[chosenFilter(list)][1]), list.columns);
+
+function searched({ rows }) {
+  const search = (address().choices.search ?? "").trim().toLowerCase();
+  return rows.filter((row) => row.task.toLowerCase().includes(search));
 }
 
 // Shows a list of tasks with its filters, its search box and a button for more rows.
@@ -54,10 +56,15 @@ function taskList(list, ...footnote) {
   const rowsShown = () => Math.max(PAGE_ROWS, Number(address().choices.rows) || 0);
   const update = (changes = {}) => {
     choose(changes);
-    const rows = listed(list);
-    for (const button of buttons) button.setAttribute("aria-pressed", button.value === chosenFilter(list));
+    const [rows, found] = [listed(list), searched(list)];
+    for (const button of buttons) {
+      const [name, passes] = list.filters[button.value];
+      button.textContent = `${name} · ${found.filter(passes).length}`;
+      button.setAttribute("aria-pressed", button.value === chosenFilter(list));
+    }
+    const nothing = found.length ? "No task passes this filter." : "No task has such a name.";
     sortable.show(rows.slice(0, rowsShown()));
-    count.textContent = rows.length ? `${whole(Math.min(rowsShown(), rows.length))} of ${plural(rows.length, "task")} shown.` : "No task passes this filter.";
+    count.textContent = rows.length ? `${whole(Math.min(rowsShown(), rows.length))} of ${plural(rows.length, "task")} shown.` : nothing;
     more.hidden = rows.length <= rowsShown();
   };
   const showMore = () => {
@@ -65,8 +72,7 @@ function taskList(list, ...footnote) {
     update({ rows: 4 * before });
     sortable.element.tBodies[0].rows[before]?.querySelector("a")?.focus();
   };
-  const buttons = Object.entries(list.filters).map(([key, [name, passes]]) =>
-    h("button", { value: key, onclick: () => update({ filter: key === "all" ? "" : key }) }, `${name} · ${list.rows.filter(passes).length}`));
+  const buttons = Object.keys(list.filters).map((key) => h("button", { value: key, onclick: () => update({ filter: key === "all" ? "" : key }) }));
   const sortable = sortableTable(list.columns, update);
   const [count, more] = [h("span", { class: "soft", role: "status" }), h("button", { onclick: showMore }, "Show more")];
   const search = h("input", { type: "search", placeholder: "Find a task", "aria-label": "Find a task", value: address().choices.search, oninput: (event) => update({ search: event.target.value }) });

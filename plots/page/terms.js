@@ -12,6 +12,15 @@ const TERMS = {
     "about the same": "The whole interval of the difference lies within the margin, which is 5 points unless the run set another.",
     "not really tried": "Most turns gave no usable reply, so the score says little about the method.",
   },
+  "Runs": {
+    "run": "One experiment: a method with its settings, on a set of tasks.",
+    "sweep": "One command that makes a run for every combination of several settings' values.",
+    "debate": "All that the agents did on one task under one seed, whatever the method. It is also the name of the usual method.",
+    "turn": "One reply of one agent.",
+    "round": "One step of a debate, in which agents reply to what came before. In the opening round they have read only the task.",
+    "wave": "The turns that a protocol asked for together.",
+    "attempt": "One of the two grids that may be handed in for a test input. The first is the final answer.",
+  },
   "Methods and controls": {
     "method": "The protocol that a run tries, such as debate, as opposed to its controls.",
     "arm": "The method of a run, or one of its controls.",
@@ -21,7 +30,6 @@ const TERMS = {
     "planted peer": "A probe that shows each agent a wrong answer, to count how often agents adopt it.",
     "verdict": "The rule that picks the final answer, unless the protocol returned one itself.",
     "helper": "An agent that stays off the panel, such as a critic. Its answer can be the final one only if the protocol returns it.",
-    "wave": "The turns that a protocol asked for together.",
     "unreadable turn": "A turn in whose reply no answer could be found.",
   },
   "Dynamics": {
@@ -36,5 +44,5 @@ const TERMS = {
 
 function termsView(report) {
   const list = (terms) => h("dl", { class: "terms" }, Object.entries(terms).map(([name, meaning]) => h("div", {}, h("dt", {}, name), h("dd", {}, meaning))));
-  return [heading("Glossary"), Object.entries({ ...TERMS, Metrics: report.metrics }).map(([title, terms]) => card(title, list(terms)))];
+  return [heading("Glossary"), Object.entries({ "The methods in this report": report.methods, ...TERMS, Metrics: report.metrics }).map(([title, terms]) => card(title, list(terms)))];
 }

@@ -32,7 +32,8 @@ function partInFolder(folder, name) {
 async function unpackDebate({ names, folder }, [part, position]) {
   const text = await (folder ? partInFolder(folder, names[part]) : partInFile(names[part]));
   try {
-    return await unpack(text.split(" ")[position]);
+    const debate = await unpack(text.split(" ")[position]);
+    return { ...debate, grids: debate.grids.map((grid) => grid.split("\n").map((row) => Array.from(row, Number))) };
   } catch {
     return null;
   }

@@ -281,7 +281,7 @@ def test_the_first_screen_answers_and_each_arm_has_its_own_counts_and_answers(la
     page.get_by_role("link", name="t0").click()
     for title in ("Voting, same cost", "Each agent alone", "Planted peer"):
         expect(page.get_by_role("heading", name=title)).to_be_visible()
-    expect(page.get_by_text("The planted peer's answer")).to_be_visible()
+    expect(page.get_by_text("Planted answer")).to_be_visible()
 
 
 def test_nothing_is_cut_off_on_a_phone(lab, opened):

@@ -57,7 +57,7 @@ def test_every_protocol_goes_through_every_viewer(lab, protocol, direct):
     [case] = lab.cases(result)
     turns = case.debate.turns
     shown = lab.command("show --prompts", result.run, "t0").out
-    assert (shown.count("── Round"), shown.count("══ Wave")) == (len(turns), len({turn.wave for turn in turns}))
+    assert (shown.count("\n── "), shown.count("══ Wave")) == (len(turns), len({turn.wave for turn in turns}))
     assert case.debate.ended in shown and case.debate.ended in sample_of(lab, result)
 
     graph = nx.parse_graphml(lab.command("graph --format graphml", result.run, "t0").out)
@@ -91,21 +91,21 @@ def test_show_names_helpers_labels_and_the_end_and_never_marks_prose(lab, heard)
     assert in_this_order(
         shown,
         "Wave 2, 2 turns that were asked for together",
-        f"Round 2, critic #1 ({MODEL}, a helper, sees nothing of the puzzle): spoke",
-        'Read agent 1 in round 1 as "The <b>claim</b>".\nWas asked: Find the flaw.',
+        f"── Critic #1 ({MODEL}, a helper, sees nothing of the puzzle): spoke",
+        'Read agent 1 in round 1 as "The <b>claim</b>".\nIt was asked: Find the flaw.',
         f"[sent as user]\n{lab.server.asked[2].texts[0]}\n[reply]",
-        f"Round 3, arbiter ({MODEL}, a helper): answered, returned by the protocol",
-        "It ended because the arbiter had spoken.\nThe protocol returned the answer of arbiter in round 3.",
+        f"── Arbiter ({MODEL}, a helper): answered, returned by the protocol",
+        "It ended because the arbiter had spoken.\nThe protocol returned the answer of arbiter.",
         "verdict, attempt 1: right",
     )
     assert (shown.count("answer: wrong"), shown.count("answer: right"), shown.count("unreadable")) == (2, 1, 0)
-    assert in_this_order(sample_of(lab, heard), "agent 2: wrong", "critic #2: It should be", "round 3, arbiter: right")
+    assert in_this_order(sample_of(lab, heard), "agent 2: wrong", "critic #2: It should be", "arbiter: right")
 
 
 def test_an_escalation_reads_in_the_order_in_which_it_happened(lab):
     result = lab.in_order(echo, right, right, right, protocol="escalate", agents=4)
     shown = lab.command("show", result.run, "t0").out
-    assert in_this_order(shown, "Wave 1", "agent 2", "Wave 2", "agent 3", "It ended because the agents agreed.")
+    assert in_this_order(shown, "Wave 1", "agent 2", "Wave 2", "agent 3", "It ended because at least 75% of")
 
 
 def test_the_judges_number_belongs_to_the_grid_that_it_was_shown(lab):
