@@ -235,6 +235,13 @@ def test_a_helper_replays_a_named_model_if_the_run_takes_grids_and_knows_its_pri
     assert two.debate(f"{line} --direct --control voting").refused("a price for best")
 
 
+@pytest.mark.parametrize("own", ["puzzle=panel.puzzle.holding_out(0)", "sees='test'", "direct=False", "temperature=1"])
+def test_a_helper_with_ways_of_its_own_gets_no_attempt(two, own):
+    source = f"async def ask(panel):\n    await panel.turn(panel.helper('other', {own}))\n"
+    (two.folder / "ask.py").write_text(f"{source}    return await panel.sample()\n")
+    assert two.debate("--model recorded/cheap.json --protocol ask.py:ask").refused("recorded/cheap")
+
+
 def test_a_bundle_has_no_folder_and_is_played_again_without_the_files(two):
     private = two.folder / "secret-folder" / "dear.json"
     write(two, private, "R3", "R3", "R3", "43")
