@@ -9,6 +9,7 @@ from typing import Any
 from arc.task import digest
 from debate.analysis.transcript import Transcript
 from debate.models.recording import sample_limit
+from debate.settings.models import split_variant
 from debate.store.records import Receipt, Turn
 from debate.store.run import Run
 from debate.verdicts.voting_rules import Spend, Unit
@@ -59,8 +60,11 @@ def gathered(cases_by_run: Mapping[str, Sequence[Transcript]]) -> dict[str, dict
     for id, cases in cases_by_run.items():
         run = cases[0].run
         for model, calls in paid_calls(cases).items():
-            kind = digest(model, run.identities.get(model), settings_of_samples(run, model), run.spec.own_templates)
+            plain, changes = split_variant(model)
+            kind = digest(plain, run.identities.get(plain), settings_of_samples(run, model), run.spec.own_templates)
             samples = by_run[id][model] = by_kind.setdefault(kind, ModelSamples(model))
+            if changes:  # That name tells them from the same model's other samples.
+                samples.model = model
             samples.calls += calls
             own = {place_of(case): {turn.seat: turn for turn in samples_in(case, model)} for case in cases}
             for place, turns in own.items():

@@ -13,7 +13,7 @@ from debate.analysis.samples import ModelSamples, settings_of_samples
 from debate.cli.ending import command
 from debate.settings.config import flag
 from debate.settings.experiment import Experiment
-from debate.settings.models import RECORDED
+from debate.settings.models import RECORDED, split_variant
 from debate.settings.options import Options
 from debate.store.run import Run
 
@@ -21,14 +21,15 @@ from debate.store.run import Run
 def command_to_buy(whole: Runs, samples: ModelSamples, budget: TaskBudget) -> str:
     """Returns the command of a vote that spends at least the budget. Its control buys what every rule needs."""
     run = whole._store.run(samples.run.id)  # The samples were read without folders and secret words.
-    model = dict(zip(samples.run.identities, run.identities, strict=True)).get(samples.model, samples.model)
+    plain, changes = split_variant(samples.model)
+    model = dict(zip(samples.run.identities, run.identities, strict=True)).get(plain, plain)
     tasks = len({(case.task.id, case.seed) for case in samples.cases})
     agents = math.ceil(budget.amount * tasks / len(samples.cases) / (samples.usual_cost(budget.unit) or math.inf))
     agents = max(1, min(agents, samples.limit or agents))
     reached = run.access.get("models", {}).get(model, {}).get("model", model)
     given = reached if model.startswith(RECORDED) else model  # The name of a recorded model lacks its path.
     values = {"model": given, "protocol": "vote", "agents": agents, "control": "voting"}
-    values |= settings_of_samples(run, model) | {"seed": run.settings.seed, "repeats": run.settings.repeats}
+    values |= settings_of_samples(run, model) | changes | {"seed": run.settings.seed, "repeats": run.settings.repeats}
     values |= tasks_of(run) | {"price": run.prices.get(model), "prompts": run.access.get("prompts")}
     if not model.startswith("hf/"):  # It is stored as off wherever it has no effect.
         del values["grammar_retry"]

@@ -74,11 +74,15 @@ def test_without_enough_samples_there_is_no_difference_and_the_command_buys_them
     assert (rows["voting"]["score"], rows["debate"]["difference"]) == ("0.0", "1.0")
 
 
-def test_a_helpers_model_must_have_voted_too(lab):
+@pytest.mark.parametrize("expert", [{"model": "judge"}, {"temperature": 0.5}])
+def test_a_helpers_model_must_have_voted_too(lab, expert):
     async def consulted(panel):
-        return await panel.turn(panel.helper("expert", model="judge"), [await panel.turn(panel.agents[0])])
+        return await panel.turn(panel.helper("expert", **expert), [await panel.turn(panel.agents[0])])
 
-    script = at_one_price(lambda asked: right(asked) if asked.body["model"] == "strong" else echo(asked))
+    def answer(asked):
+        return right(asked) if asked.body["model"] == "strong" or "temperature" in asked.body else echo(asked)
+
+    script = at_one_price(answer)
     lab.run(script, protocol="vote", agents=6)
     lab.run(protocol=consulted, judge_model="compatible/strong")
     done = lab.command("table --at-cost 200tokens")
