@@ -9,6 +9,7 @@ import pytest
 from helpers import COPY, MIRROR, MODEL, given, make_task, mirrored, right
 from hypothesis import given as for_any
 from hypothesis import strategies
+from mixed_agents import failing_on
 
 import arc
 import debate
@@ -92,8 +93,9 @@ def test_everything_else_works_with_it(lab, protocol, more, calls, scores):
     assert planned.calls["to_send"] == calls
     capped = lab.run(solves, {"max_cost": 0.0001}, **settings)
     assert (capped.complete, capped.calls["sent"]) == (not calls, 0)
-    plain = lab.run(solves, **settings)
-    assert (plain.run, plain.complete, plain.calls["sent"], plain.unreadable) == (capped.run, True, calls, 0)
+    begun, plain = lab.run(failing_on(lab, "t1", solves), **settings), lab.run(solves, **settings)
+    assert (begun.complete, begun.calls["sent"] + plain.calls["sent"]) == (not calls, calls)
+    assert (plain.run, plain.complete, plain.unreadable) == (capped.run, True, 0)
     assert (exact_of(plain), plain.final.scores["verdict"]["pass@2"]) == scores
 
     settings |= {"controls": True, "control": "placebo"}
