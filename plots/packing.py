@@ -3,10 +3,11 @@
 import base64
 import gzip
 import hashlib
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import to_json
 
 from arc.outputs import write_text
 
@@ -19,7 +20,7 @@ PREFIX = "debates-"
 
 def pack(value: object) -> str:
     """Returns a value as compressed JSON in base64, in which no text can close the element that holds it."""
-    return base64.b64encode(gzip.compress(json.dumps(value, separators=(",", ":")).encode(), 4, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(to_json(value), 4, mtime=0)).decode()
 
 
 class PackedDebates:

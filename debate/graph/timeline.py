@@ -142,14 +142,15 @@ class Timeline:
 
     def sight(self, turn: Turn) -> str:
         """Says what is hidden from the agent, if anything."""
-        return ", ".join(filter(None, [self.other_puzzles.get(turn.other_puzzle, OTHER_PUZZLE), SIGHTS[turn.sees]]))
+        puzzle = turn.other_puzzle and self.other_puzzles.get(turn.other_puzzle, OTHER_PUZZLE)
+        return ", ".join(filter(None, [puzzle, SIGHTS[turn.sees]]))
 
     @cached_property
-    def other_puzzles(self) -> dict[str | None, str]:
+    def other_puzzles(self) -> dict[str, str]:
         """Describes the puzzles that a helper is often given, by their hashes."""
         puzzle = self.case.puzzle
         held_out = {puzzle.holding_out(index).hash: index + 1 for index in range(len(puzzle.train))}
-        return {None: ""} | {hash: f"is tested on example {number}" for hash, number in held_out.items()}
+        return {hash: f"is tested on example {number}" for hash, number in held_out.items()}
 
     def reads(self, turn: Turn) -> list[str]:
         """Names each turn that this one was shown, with the label under which it stood."""
