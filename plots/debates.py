@@ -97,11 +97,12 @@ class Outcome:
             for number, grid in enumerate(self.attempts, 1)
         ]
         hearings, context = timeline.hearings(test), f"{self.arm}, on {self.test.name}"
+        is_ranked = timeline.has_verdict and not record.in_order
         reviews = [f"review {number}" for number in range(1, len(hearings) + 1)] if hearings[1:] else ["the judge"]
         return {
             "title": context if self.is_one_of_several else self.arm,
             "context": context,
-            "heading": f"Outcome, by the verdict “{timeline.verdict_name}”" if timeline.has_verdict else "Outcome",
+            "heading": f"Outcome, by the verdict “{timeline.verdict_name}”" if is_ranked else "Outcome",
             "sentences": list(filter(None, sentences)),
             "figures": planted + attempts,
             "hearings": list(map(self.hearing, hearings, reviews)),

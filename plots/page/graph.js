@@ -52,7 +52,9 @@ function argumentGraph(scene) {
   if (!columns.length) return note("No turn gave an answer or a remark, so the graph is empty.");
   const [boxes, { places, titles, width, height }] = [columns.flatMap(([, column]) => column), layOut(columns)];
   const details = h("div", { class: "details", "aria-live": "polite" }, graphLegend());
-  const paths = lines.map(([source, target, kinds]) => svg("path", { class: `edge ${kinds}`, d: edgePath(places.get(source), places.get(target)) }));
+  // An agent's own line runs below the middle, where it would seem to end in the head of an arrow.
+  const end = (id, kinds) => [places.get(id)[0], places.get(id)[1] + (kinds.startsWith("own") ? 12 : 0)];
+  const paths = lines.map(([source, target, kinds]) => svg("path", { class: `edge ${kinds}`, d: edgePath(end(source, kinds), end(target, kinds)) }));
   let chosen = null;
   const select = (box) => {
     chosen = box === chosen ? null : box;

@@ -486,7 +486,7 @@ def test_an_answer_to_another_puzzle_is_not_held_against_the_solution(gallery, v
     assert [checker.locator(part).count() for part in (".grid", ".wrong, .good, .bad")] == [2, 0]
     expect(page.locator(".card", has_text="Programs on the examples").locator("tbody tr")).to_have_count(1)
     attempts = "The protocol's attempts are the answers of a planted turn and then agent 1 in round 1."
-    expect(page.locator(".side").last).to_contain_text(attempts)
+    expect(page.locator(".side").last).to_contain_text(f"Outcome{attempts}")
     assert attempts in printed("aside")
     checker.last.click()
     expect(page.locator("dialog h3").last).to_have_text("Its answer, for its own puzzle")
