@@ -6,7 +6,7 @@ from debate import Result, labels
 from debate.protocols.method import function_of, summary_of
 from debate.settings.catalogue import LIBRARY
 
-UNSHIPPED = "A protocol that does not come with arc-debate. Whoever made this report has its source."
+UNSHIPPED = "A protocol that does not come with arc-debate."
 
 
 def method_terms(results: Iterable[Result]) -> dict[str, str]:
