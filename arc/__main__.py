@@ -2,11 +2,13 @@
 
 import json
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 
 import click
 
+from arc.claims import advice, claim
 from arc.difference import Standard, paired
 from arc.errors import InputError
 from arc.files import file_stem
@@ -97,8 +99,12 @@ def score(
         other_scores = score_submission(other, tasks)
         report["other"], other_line = describe(other, other_scores)
         difference = paired(scores.by_task, other_scores.by_task, Standard(tasks_available=available))
-        report["comparison"] = difference.reported(str(submission), str(other), "pass@2")
-        lines += [other_line, difference.sentence(str(submission), str(other), "pass@2")]
+        said = claim(difference, str(submission), str(other), "pass@2")
+        sentence = " ".join([said, *advice(difference)])
+        sides = {"first": fmean(scores.by_task), "second": fmean(other_scores.by_task)}
+        words = {"conclusive": difference.is_conclusive, "claim": said, "sentence": sentence}
+        report["comparison"] = asdict(difference.settled()) | sides | words
+        lines += [other_line, sentence]
     if levels_of(task.id for task in tasks):
         report["caveats"] = [CAVEAT]
         lines.append(CAVEAT)

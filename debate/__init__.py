@@ -13,18 +13,18 @@ from debate.settings.options import Options
 if TYPE_CHECKING:
     from debate.agents.agent import Agent
     from debate.agents.remembered import Remembered
-    from debate.analysis import labels
-    from debate.analysis.comparison import Comparison
-    from debate.analysis.result import Result
-    from debate.analysis.runs import Runs
     from debate.analysis.transcript import Transcript
     from debate.analysis.variants import spread
     from debate.answers.grids import read_grid
+    from debate.display import labels
     from debate.graph.graph import Graph
     from debate.models.chat import Message, Model, Overlong, Reply, Request, Transient, Usage
     from debate.protocols.attempts import Attempts
     from debate.protocols.method import Size
     from debate.protocols.panel import Panel
+    from debate.reading.runs import Runs
+    from debate.reading.worded import WordedComparison as Comparison
+    from debate.reading.worded import WordedResult as Result
     from debate.running.estimate import Estimate
     from debate.store.records import Answer, Turn
     from debate.verdicts.candidates import Candidate
@@ -68,17 +68,17 @@ _PLACES = {
     "Answer": "store.records:Answer",
     "Attempts": "protocols.attempts:Attempts",
     "Candidate": "verdicts.candidates:Candidate",
-    "Comparison": "analysis.comparison:Comparison",
+    "Comparison": "reading.worded:WordedComparison",
     "Estimate": "running.estimate:Estimate",
     "Graph": "graph.graph:Graph",
     "Panel": "protocols.panel:Panel",
     "Remembered": "agents.remembered:Remembered",
-    "Result": "analysis.result:Result",
-    "Runs": "analysis.runs:Runs",
+    "Result": "reading.worded:WordedResult",
+    "Runs": "reading.runs:Runs",
     "Size": "protocols.method:Size",
     "Transcript": "analysis.transcript:Transcript",
     "Turn": "store.records:Turn",
-    "labels": "analysis.labels:",
+    "labels": "display.labels:",
     "spread": "analysis.variants:spread",
     "read_grid": "answers.grids:read_grid",
 } | {name: f"models.chat:{name}" for name in ("Message", "Model", "Overlong", "Reply", "Request", "Transient", "Usage")}
@@ -120,6 +120,6 @@ def load(
     verdict: Any = None,
 ) -> "Runs":
     """Opens the runs in a folder or a bundle for reading. The other arguments rescore them, but change no store."""
-    from debate.analysis.runs import Runs
+    from debate.reading.runs import Runs
 
     return Runs(out, metric=metric, price=price, verdict=verdict)

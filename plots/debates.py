@@ -5,7 +5,10 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from arc import Grid
-from debate import Graph, Result, Runs, Transcript, labels
+from debate import Graph, Runs, Transcript, labels
+from debate.analysis.result import Result
+from debate.display.names import Settings
+from debate.display.phrases import capitalised
 from debate.graph.timeline import Hearing, Timeline, troubles_of
 from debate.store.records import DEBATE
 from plots.graph_drawing import GraphDrawing, UnsentGraph
@@ -36,7 +39,7 @@ def pack_debates(
     return entries, counts
 
 
-def debate_view(case: Transcript, graph: Graph, settings: labels.Settings) -> dict[str, Any]:
+def debate_view(case: Transcript, graph: Graph, settings: Settings) -> dict[str, Any]:
     """Returns all that a debate's page shows: the puzzle, each arm, the argument graph and every text."""
     shelf = Shelf(case)
     examples = [(shelf.grid(pair.input), shelf.grid(pair.output)) for pair in case.puzzle.train]
@@ -57,9 +60,9 @@ def debate_view(case: Transcript, graph: Graph, settings: labels.Settings) -> di
     }
 
 
-def arm_title(arm: str, settings: labels.Settings) -> str:
+def arm_title(arm: str, settings: Settings) -> str:
     title = labels.arm_title(arm, settings)
-    return f"Method {title}" if arm == DEBATE else labels.capitalised(title)
+    return f"Method {title}" if arm == DEBATE else capitalised(title)
 
 
 def arm_view(cards: TurnCards) -> dict[str, Any]:
@@ -131,9 +134,9 @@ class Outcome:
             )
             candidates.append(figure | {"backing": f"From {self.timeline.authors(candidate.turns)}."})
         return {
-            "title": labels.capitalised(who),
+            "title": capitalised(who),
             "button": f"Read {who}",
-            "outcome": (f"{labels.capitalised(who)} {hearing.outcome}.", "" if order else "warn"),
+            "outcome": (f"{capitalised(who)} {hearing.outcome}.", "" if order else "warn"),
             "about": f"{self.timeline.case.run.settings.judge_model} {hearing.outcome}. {hearing.shortening}".rstrip(),
             "candidates": candidates,
             "calls": list(map(self.shelf.call, hearing.ruling.calls)),

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from debate import Comparison, Result, labels
+from debate.display.names import side_title
+from debate.display.phrases import count
 from plots.chart import LINE_INCHES, Chart, canvas, fitted, note_numbers, score_label
 from plots.styles import GREY, Styles, enlarged
 from plots.wording import sets_of
@@ -20,10 +22,10 @@ def differences(results: Sequence[Result], effects: Mapping[str, Comparison], st
     caveats = {row["run"]: effects[row["run"]].caveats for row in rows}
     shared, names = row_names(rows, caveats)
     rivals = list(dict.fromkeys(row["against"] for row in rows))
-    headings = {rival: fitted(f"Against {labels.in_prose(rival)}", 0.6) for rival in rivals if len(rivals) > 1}
+    headings = {rival: fitted(f"Against {side_title(rival)}", 0.6) for rival in rivals if len(rivals) > 1}
     lines = sum(1 + name.count("\n") + ROW_LINES for name in names)
     lines += sum(HEADING_LINES + heading.count("\n") for heading in headings.values())
-    title = f"Each run's gain over {labels.in_prose(rivals[0]) if len(rivals) == 1 else 'its baseline'}"
+    title = f"Each run's gain over {side_title(rivals[0]) if len(rivals) == 1 else 'its baseline'}"
     title += f" on {sets_of(result for result in results if result.run in effects)}"
     figure, [axes] = canvas(f"{title} ({shared})" if shared else title, heights=[0.85 + LINE_INCHES * lines])
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
@@ -52,7 +54,7 @@ def differences(results: Sequence[Result], effects: Mapping[str, Comparison], st
 def row_names(rows: Sequence[dict[str, Any]], caveats: Mapping[str, Sequence[str]]) -> tuple[str, list[str]]:
     """Returns what all the rows share, which goes into the title, and the rest of each name with its notes' numbers."""
     start = os.path.commonprefix([row["name"] for row in rows]).rpartition(", ")[0] if len(rows) > 1 else ""
-    sizes = [labels.count(row["tasks"], "task") for row in rows]
+    sizes = [count(row["tasks"], "task") for row in rows]
     is_one_size, notes, names = len(set(sizes)) == 1, note_numbers(caveats), []
     for row, size in zip(rows, sizes, strict=True):
         name = row["name"].removeprefix(f"{start}, ") + ("" if is_one_size else f", {size}")

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from debate import Result, labels
+from debate import labels
+from debate.analysis.result import Result
 from debate.protocols.method import function_of, summary_of
 from debate.settings.catalogue import LIBRARY
 

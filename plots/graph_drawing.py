@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from debate import Graph, Turn, labels
+from debate import Graph, Turn
+from debate.display.phrases import capitalised
 from debate.graph.graph import Edge, Node, claim_id
 from plots.shelf import Tag, excerpt, present, without_middle
 from plots.turn_cards import TurnCards
@@ -89,7 +90,7 @@ class GraphDrawing:
         return (f"{words}, which execution refutes", "warn") if edge.invalid else (words, tone)
 
     def box(self, node: Node) -> dict[str, Any]:
-        name, turn = labels.capitalised(self.names[node.id]), self.turns.get(node.id)
+        name, turn = capitalised(self.names[node.id]), self.turns.get(node.id)
         is_only_code = turn and turn.answer and node.rule == turn.answer.program
         return {
             "id": node.id,
@@ -106,6 +107,6 @@ class GraphDrawing:
     def label(self, turn: Turn) -> list[str]:
         """Returns the two lines in a turn's box."""
         timeline = self.cards.timeline
-        speaker = excerpt(labels.capitalised(timeline.speaker(turn)), MAX_SPEAKER)
+        speaker = excerpt(capitalised(timeline.speaker(turn)), MAX_SPEAKER)
         result = "in prose" if turn.is_prose else timeline.passes(turn) or "gives a grid"
         return [f"★ {speaker}" if timeline.is_returned(turn.id) else speaker, result]

@@ -11,7 +11,11 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from arc.metrics import metric_named
 from arc.task import digest
 from arc.terminal import say
-from debate import Result, Runs, labels
+from debate import Runs, labels
+from debate.analysis.result import Result
+from debate.display.conclusions import caveats_of
+from debate.display.names import models_of, sizes_in_words
+from debate.display.phrases import count, setting_text
 from plots.chart import (
     WIDE_INCHES,
     Chart,
@@ -91,7 +95,10 @@ def chart_of(
     methods, caveats, names = [], {}, {}
     for family, look in zip(families, looks, strict=True):
         dots = []
-        sized = sorted(zip(family.runs, family.sizes, strict=True), key=lambda each: cost_of(each[0], unit) or 0)
+        sized = sorted(
+            zip(family.runs, sizes_in_words(family.runs, sizes), strict=True),
+            key=lambda each: cost_of(each[0], unit) or 0,
+        )
         for result, size in sized:
             point, label = by_run[result.run], size_in_words(result, family.runs, sizes)
             own = Dot(label, look, cost_of(result, unit), *point.score(metric))
@@ -102,7 +109,7 @@ def chart_of(
             row |= {"run": result.run, "tasks": result.tasks_scored}
             row |= {unit: own.cost, "metric": metric, "score": own.score, "low": own.low, "high": own.high}
             rows.append(row | {"on_front": False} | control_columns(controls, unit))
-            found = [*point.caveats, *(text for each in controlled if each.control_curves for text in each.caveats)]
+            found = [*point.caveats, *(text for each in controlled if each.control_curves for text in caveats_of(each))]
             caveats[result.run] = said_once(found + [UNEVEN] * (is_uneven and result.varies_its_turns), result)
             names[result.run] = f"{family.name} ({label})"
         partial = "" if all(result.method_is_complete for result in family.runs) else " (partial)"
@@ -127,13 +134,11 @@ def size_in_words(result: Result, family: Sequence[Result], sizes: Sequence[str]
     settings, real = labels.flat(result.settings), sizes_of(result)
     has_rounds = is_in_title(result, "rounds") or any(sizes_of(each)["rounds"] != real["rounds"] for each in family)
     counted = SIZES if has_rounds or not real["agents"] else ["agents"]
-    panel = " × ".join(labels.count(number, name[:-1]) for name in counted if (number := real[name]))
+    panel = " × ".join(count(number, name[:-1]) for name in counted if (number := real[name]))
     others = [
         name for name in dict.fromkeys([*sizes, *result.provenance.sizes]) if name in settings and name not in SIZES
     ]
-    return ", ".join(
-        [panel, *(f"{name.replace('_', ' ')} {labels.setting_text(name, settings[name])}" for name in others)]
-    )
+    return ", ".join([panel, *(f"{name.replace('_', ' ')} {setting_text(name, settings[name])}" for name in others)])
 
 
 def without_unreached(size: str, result: Result) -> str:
@@ -210,10 +215,10 @@ def draw(
 def title_of(points: Sequence[Point], methods: int) -> str:
     tasks = " to ".join(dict.fromkeys(str(end(each.result.tasks_scored for each in points)) for end in (min, max)))
     half = f" of the {split} half" if (split := points[0].result.provenance.split) else ""
-    models = {labels.models_of(point.result.settings) for point in points}
+    models = {models_of(point.result.settings) for point in points}
     model = f" with {models.pop()}" if len(models) == 1 else ""
     where = f"{tasks} task{'s' * (tasks != '1')}{half} of {sets_of(point.result for point in points)}"
-    return f"Score against cost for {labels.count(methods, 'method')}{model}, on {where}"
+    return f"Score against cost for {count(methods, 'method')}{model}, on {where}"
 
 
 def score_limits(dots: Sequence[Dot], lowest: float) -> tuple[float, float]:

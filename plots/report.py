@@ -10,7 +10,11 @@ from typing import Any
 from arc.metrics import METRICS
 from arc.outputs import drafts
 from arc.terminal import say
-from debate import Comparison, Result, Runs, labels
+from debate.analysis.comparison import Comparison
+from debate.analysis.result import Result
+from debate.display.names import metric_meaning
+from debate.display.phrases import capitalised
+from debate.reading.runs import Runs
 from plots.chart import Chart
 from plots.glossary import method_terms
 from plots.overview import Choices, Overview
@@ -42,7 +46,7 @@ def write_report(
         "parts": debates.finish(),
         "figures": list(map(figure, charts)),
         "methods": method_terms(results),
-        "metrics": {metric: f"{labels.capitalised(labels.metric_meaning(metric))}." for metric in METRICS},
+        "metrics": {metric: f"{capitalised(metric_meaning(metric))}." for metric in METRICS},
     }
 
     script = "\n".join((PAGE / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)

@@ -8,6 +8,8 @@ from arc import InputError
 from arc.metrics import score_name
 from arc.terminal import say
 from debate import labels
+from debate.analysis.variants import WORDINGS
+from debate.display.phrases import count
 from plots import single, sweeps
 from plots.chart import Chart, score_label
 from plots.series import Point, families, family_names, has_axes
@@ -25,7 +27,7 @@ NO_AXIS = (
     "templates",
     "endpoint",
     "models",
-    *labels.WORDINGS,
+    *WORDINGS,
 )
 
 
@@ -72,11 +74,11 @@ def sweep_charts(
         enough = {size: chosen for size, chosen in by_size.items() if has_several_points(chosen, axis)}
         size = value or size_to_hold(enough, axis)
         if size in enough:
-            note = f", with {labels.count(size, held[:-1])}" if size else ""
+            note = f", with {count(size, held[:-1])}" if size else ""
             yield sweeps.against(enough[size], axis, metric, styles, note=note)
         elif value:
             who = "Only one run has" if value in by_size else "No run has"
-            say(f"{who} {labels.count(value, held[:-1])}, so there is no figure of the score against {axis}.")
+            say(f"{who} {count(value, held[:-1])}, so there is no figure of the score against {axis}.")
     yield from (sweeps.against(along, axis, metric, styles) for axis, along in swept.items())
     yield from sweeps.heat_maps(points, metric)
     yield from sweeps.wording_tables(points, metric)

@@ -8,7 +8,10 @@ from typing import Any
 
 from arc.metrics import bare_name, score_name
 from arc.task import digest
-from debate import Experiment, Result, labels
+from debate import Experiment, labels
+from debate.analysis.result import Result
+from debate.display.names import differs_among, mode_of, models_of, set_name
+from debate.display.phrases import count, setting_text
 
 # These add arms beside the debate and leave the debate as it is.
 ADDITIONS = {"controls", "control", "plant_wrong_peer", "prices", "voting_rule"}
@@ -87,7 +90,7 @@ def sizes_of(result: Result) -> dict[str, int | None]:
 
 def is_in_title(result: Result, size: str) -> bool:
     """Says whether a run's protocol is described by its number of agents, or of rounds."""
-    return labels.count(result.settings[size], size[:-1]) in labels.title(result.settings)
+    return count(result.settings[size], size[:-1]) in labels.title(result.settings)
 
 
 def caveats_of(points: Sequence[Point]) -> dict[str, Sequence[str]]:
@@ -159,17 +162,24 @@ def family_names(groups: Sequence[Sequence[Point]], axes: Sequence[str]) -> list
         ignored |= {"templates", *(name for group in groups for name in parameters_of(group[0]))}
     for setting in labels.varying(facts, ignore=ignored) if facts else []:
         if setting == "tasks":
-            texts = labels.told_apart(texts, [labels.set_name(group[0].result) for group in groups])
-            texts = labels.told_apart(texts, [labels.count(group[0].result.tasks, "task") for group in groups])
-        texts = labels.told_apart(texts, [setting_in_words(group[0], setting) for group in groups])
+            texts = told_apart(texts, [set_name(group[0].result) for group in groups])
+            texts = told_apart(texts, [count(group[0].result.tasks, "task") for group in groups])
+        texts = told_apart(texts, [setting_in_words(group[0], setting) for group in groups])
     return [text + marks(group) for text, group in zip(texts, groups, strict=True)]
+
+
+def told_apart(names: Sequence[str], texts: Sequence[str]) -> list[str]:
+    is_named = differs_among(names, texts)
+    return [
+        ", ".join(filter(None, [name, text * named])) for name, text, named in zip(names, texts, is_named, strict=True)
+    ]
 
 
 def setting_in_words(point: Point, setting: str) -> str:
     """Gives a setting with its value, as in "rounds 2". A size that the run did not reach is given as its flag."""
     value = point.facts.get(setting)
     name = f"--{setting}" if setting in SIZES and point.place_on(setting) != value else setting.replace("_", " ")
-    return f"{name} {labels.setting_text(setting, value)}"
+    return f"{name} {setting_text(setting, value)}"
 
 
 def marks(group: Sequence[Point]) -> str:
@@ -187,7 +197,7 @@ def given_name(group: Sequence[Point]) -> tuple[str, ...]:
 
 
 def basic_name(point: Point, axes: Sequence[str], names_protocol: bool) -> tuple[str, ...]:
-    parts = {"model": labels.models_of(point.facts), "direct": labels.mode_of(point.facts)}
+    parts = {"model": models_of(point.facts), "direct": mode_of(point.facts)}
     if names_protocol and "protocol" not in axes:
         parts["protocol"] = protocol_name(point, without=axes)
     return tuple(part for setting, part in parts.items() if setting not in axes)

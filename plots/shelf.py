@@ -5,7 +5,8 @@ from operator import ne
 from typing import Any
 
 from arc import Grid
-from debate import Transcript, labels
+from debate import Transcript
+from debate.display.phrases import count
 from debate.store.records import Receipt
 
 Tag = tuple[str, str]
@@ -61,7 +62,7 @@ class Shelf:
             return "✓ right", "good"
         if self.shape(grid) != self.shape(expected):
             return f"✗ {self.shape(grid)}, not {self.shape(expected)}", "bad"
-        return f"✗ {labels.count(self.differences(grid, expected), 'cell')} wrong", "bad"
+        return f"✗ {count(self.differences(grid, expected), 'cell')} wrong", "bad"
 
     def call(self, call: Receipt, title: str = "Reply") -> dict[str, Any]:
         """Returns what was sent in a call and what came back. Arms share calls, so each is read only once."""
@@ -72,7 +73,7 @@ class Shelf:
             texts = {"reply": self.text(reply.text), "thinking": self.text(reply.thinking)}
             self._calls[call.key] = texts | {"sent": messages}
         if call.usage:
-            title += f" ({labels.count(call.usage.prompt + call.usage.completion, 'token')} with its prompt)"
+            title += f" ({count(call.usage.prompt + call.usage.completion, 'token')} with its prompt)"
         return self._calls[call.key] | {"title": title}
 
     def message(self, form: dict[str, Any]) -> tuple[str, int, list[int]]:

@@ -6,6 +6,9 @@ from typing import Any
 from matplotlib.ticker import MaxNLocator
 
 from debate import labels
+from debate.display.conclusions import caveats_of
+from debate.display.names import set_name
+from debate.display.phrases import count
 from plots.chart import Chart, add_legend, as_percentages, canvas, draw_baseline, draw_line, set_score_axis
 from plots.series import Point, protocol_beyond, protocol_name
 from plots.styles import COLOURS, GREY, Styles, style
@@ -24,7 +27,7 @@ def heading(what: str, point: Point) -> str:
     unsaid = ", ".join(protocol_beyond(result.name, point)) if result.name else ""
     protocol = f" ({unsaid})" if unsaid else ""
     partial = "" if result.complete else " (partial)"
-    return f"{what} on {labels.set_name(result)}: {labels.names([result])[0]}{protocol}{partial}"
+    return f"{what} on {set_name(result)}: {labels.names([result])[0]}{protocol}{partial}"
 
 
 def with_caveats(chart: Chart, point: Point, caveats: Sequence[str]) -> Chart:
@@ -57,7 +60,7 @@ def score_against_cost(point: Point, metric: str, styles: Styles) -> Chart:
     axes.xaxis.set_major_locator(MaxNLocator(5))
     set_score_axis(axes, metric)
     add_legend(figure, axes)
-    return with_caveats(Chart(f"score_by_cost_{result.run}", figure, rows, result.run), point, result.caveats)
+    return with_caveats(Chart(f"score_by_cost_{result.run}", figure, rows, result.run), point, caveats_of(result))
 
 
 def dynamics(point: Point) -> Chart:
@@ -103,7 +106,7 @@ def reliability(point: Point, source: str) -> Chart:
         diagram.plot(
             sure,
             right,
-            label=f"round {each.round}: {labels.count(each.answers, 'answer')}, Brier score {each.brier:.2f},\n"
+            label=f"round {each.round}: {count(each.answers, 'answer')}, Brier score {each.brier:.2f},\n"
             f"calibration error {labels.percent(each.ece)} ({labels.percent(each.ece_if_calibrated)} by chance)",
             **look,
         )

@@ -12,6 +12,9 @@ import debate
 from arc.metrics import score_name
 from arc.terminal import printable
 from debate import labels
+from debate.analysis.variants import WORDINGS
+from debate.display.names import models_of
+from debate.display.phrases import count
 from plots.chart import (
     LETTERS_PER_INCH,
     Chart,
@@ -70,7 +73,7 @@ def against(points: Sequence[Point], axis: str, metric: str, styles: Styles, not
     looks = styles.of_lines([point.result.run for point in line] for line in lines)
     rows = []
     for index, (line, label) in enumerate(zip(lines, family_names(lines, [axis]), strict=True)):
-        tasks = labels.count(line[0].result.tasks_scored, "task")
+        tasks = count(line[0].result.tasks_scored, "task")
         if len(baselines) > 1 and tasks not in label.split(", "):
             label += f" ({tasks})"
         line.sort(key=lambda point: values.index(point.place_on(axis)))
@@ -80,7 +83,7 @@ def against(points: Sequence[Point], axis: str, metric: str, styles: Styles, not
         draw_line(axes, looks[index], label, xs, [point.score(metric) for point in line])
         rows += [{"line": label, axis: labels.as_text(point.place_on(axis))} | numbers(point, metric) for point in line]
     draw_baselines(axes, points, metric, styles)
-    short = [labels.models_of({"model": value}) for value in values if axis == "model"]
+    short = [models_of({"model": value}) for value in values if axis == "model"]
     ticks = short if len(set(short)) == len(values) else list(map(labels.as_text, values))
     room = max(4, int(LETTERS_PER_INCH * (width() - 0.6) / len(ticks)) - 1)
     if len(ticks) > 3 and max(map(len, ticks)) > room:
@@ -109,7 +112,7 @@ def draw_baselines(axes: Axes, points: Sequence[Point], metric: str, styles: Sty
 
 def tasks_in_words(point: Point, by_size: bool) -> str:
     """Names a run's tasks by their number, or where that is not enough, by their half or their hash as well."""
-    size, half = labels.count(point.result.tasks_scored, "task"), point.result.provenance.split
+    size, half = count(point.result.tasks_scored, "task"), point.result.provenance.split
     return size if by_size else f"{size} of the {half} half" if half else f"{size}, {point.facts['tasks']}"
 
 
@@ -154,12 +157,11 @@ def heat_maps(points: Sequence[Point], metric: str) -> Iterator[Chart]:
 def wording_tables(points: Sequence[Point], metric: str) -> Iterator[Chart]:
     """Draws a heat map of answer formats against wordings for each group of runs that varies the wording."""
     scale = colour_scale(points, metric)
-    axes_names = ["answer_format", *labels.WORDINGS]
+    axes_names = ["answer_format", *WORDINGS]
     groups = families(points, axes_names)
     for group, label in zip(groups, family_names(groups, axes_names), strict=True):
         cells = {
-            (point.facts["answer_format"], tuple(point.facts[name] for name in labels.WORDINGS)): point
-            for point in group
+            (point.facts["answer_format"], tuple(point.facts[name] for name in WORDINGS)): point for point in group
         }
         formats, wordings = list(dict.fromkeys(form for form, _ in cells)), sorted({wording for _, wording in cells})
         if len(wordings) < 2:

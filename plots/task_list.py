@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from debate import Result, labels
+from debate import labels
+from debate.analysis.result import Result
+from debate.display.phrases import capitalised
 from debate.graph.timeline import Timeline
 from plots.shelf import Tag, present
 
@@ -77,7 +79,7 @@ class TaskList:
 
     def columns(self) -> dict[str, str]:
         columns = {"score": "Final answer"} | ({"opening": "First answers"} if self.has_later_rounds else {})
-        columns |= {f"arm-{arm}": labels.capitalised(title) for arm, title in self.controls.items()}
+        columns |= {f"arm-{arm}": capitalised(title) for arm, title in self.controls.items()}
         columns |= {"agents": "Agents' mean"} | ({"copy": "Copying the input"} if self.result.metric != "exact" else {})
         return columns | {"unreadable": "Unreadable turns"}
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from arc.views import ORIGINAL
-from debate import Turn, labels
+from debate import Turn
+from debate.display.phrases import capitalised, count
 from debate.graph.graph import words_of
 from debate.graph.timeline import Timeline, briefly
 from debate.store.records import Step
@@ -35,7 +36,7 @@ class TestInput:
         return len(self.choices) - 1
 
     def as_dict(self) -> dict[str, Any]:
-        caption = labels.capitalised(self.name) + ("" if self.solution is None else " and its solution")
+        caption = capitalised(self.name) + ("" if self.solution is None else " and its solution")
         return {"caption": caption, "input": self.input, "solution": self.solution, "choices": self.choices}
 
 
@@ -59,7 +60,7 @@ class TurnCards:
         }
 
     def turn(self, turn: Turn) -> dict[str, Any]:
-        timeline, name = self.timeline, labels.capitalised(self.names[turn.id])
+        timeline, name = self.timeline, capitalised(self.names[turn.id])
         read = [self.record.by_id[id] for id in turn.reads]
         is_kept = not turn.is_prose and not turn.read_by
         kinds = {"prose": turn.is_prose, "kept": is_kept, "helper": turn.helper, "returned": self.is_returned(turn)}
@@ -84,7 +85,7 @@ class TurnCards:
 
     def reading(self, read: Turn, label: str) -> dict[str, Any]:
         """Describes a turn that was read. One that no agent took here has no card, but it may have a reply."""
-        reading = {"name": labels.capitalised(self.names[read.id]), "label": label and f", shown as “{label}”"}
+        reading = {"name": capitalised(self.names[read.id]), "label": label and f", shown as “{label}”"}
         if read.id in self.positions:
             return reading | {"turn": self.positions[read.id]}
         return reading | ({"reply": self.shelf.text(self.case.reply(read.calls[0]).text)} if read.calls else {})
@@ -124,7 +125,7 @@ class TurnCards:
             *self.adoptions(turn, read, test),
             bool(turn.read_by) and self.change(grid, before),
             confidence_of(turn),
-            bool(turn.steps) and f"ran code {labels.count(len(turn.steps), 'time')}",
+            bool(turn.steps) and f"ran code {count(len(turn.steps), 'time')}",
             turn.status not in ("answered", "spoke") and (turn.status, "warn"),
         )
         if not turn.answer:
@@ -172,7 +173,7 @@ class TurnCards:
             return ""
         if grid == before:
             return "unchanged"
-        return f"{labels.count(self.shelf.differences(grid, before), 'cell')} changed"
+        return f"{count(self.shelf.differences(grid, before), 'cell')} changed"
 
 
 def confidence_of(turn: Turn) -> str:

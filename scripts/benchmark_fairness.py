@@ -17,9 +17,10 @@ from statistics import fmean
 from typing import NamedTuple
 
 from fairness_cases import WITH_A_GAIN, WITHOUT_A_GAIN
-from simulation import METRIC, SELDOM, Simulation, conclusion_of, final_rows, play
+from simulation import METRIC, SELDOM, Simulation, comparisons_of, final_rows, play
 
 from debate.analysis.comparison import Comparison
+from debate.analysis.conclusion import finding_of
 from debate.analysis.score_table import ScoreTable
 from debate.analysis.transcript import with_votes
 from debate.store.records import Case, Receipt, Vote, holds_samples
@@ -49,7 +50,7 @@ def measure(name: str, simulation: Simulation, tasks: int, runs: int) -> Measure
         setup = simulation.setup(tasks, f"{name} {number}")
         cases = play(setup)
         rows = [final_rows(setup.run, task, cases[task.id]) for task in setup.tasks]
-        leads.append(conclusion_of(setup.run, rows).comparisons[0])
+        leads.append(comparisons_of(setup.run, rows)[0])
         played = [case for of_a_task in cases.values() for case in of_a_task]
         banks.append(dearest_bank(played))
         table = ScoreTable(row for of_a_task in rows for row in of_a_task)
@@ -57,11 +58,11 @@ def measure(name: str, simulation: Simulation, tasks: int, runs: int) -> Measure
         if not all(has_stopped(votes[table.highest(list(votes), METRIC)], case) for case in played):
             spends.append(leads[-1].spend_ratio or 0.0)
         every += rows
-    redrawn = [conclusion_of(setup.run, rng.sample(every, tasks)) for _ in range(REDRAWN_PER_RUN * runs)]
+    redrawn = [comparisons_of(setup.run, rng.sample(every, tasks)) for _ in range(REDRAWN_PER_RUN * runs)]
     return Measured(
         runs=runs,
         runs_that_beat_voting=sum(lead.outcome == "higher" for lead in leads),
-        beats_voting=fmean(each.finding == "beats_voting" for each in redrawn),
+        beats_voting=fmean(finding_of(each) == "beats_voting" for each in redrawn),
         difference=fmean(lead.difference for lead in leads),
         spend=max(spends, key=lambda ratio: abs(ratio - 1)),
         bank=fmean(banks),

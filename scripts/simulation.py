@@ -20,7 +20,8 @@ from simulated_agents import PAIRS, RIGHT, Agents, Nature
 from arc import Pair, Puzzle, Task
 from debate.agents.agent import Agent
 from debate.agents.turn import TurnRunner, as_asked
-from debate.analysis.conclusion import Conclusion, conclude
+from debate.analysis.comparison import Comparison
+from debate.analysis.conclusion import against_controls
 from debate.analysis.score_table import Row, ScoreTable, counts_of, spend_of
 from debate.analysis.scoring import Scorer, mean_of
 from debate.analysis.transcript import Transcript
@@ -140,9 +141,12 @@ class Collector:
 
     cases: dict[str, dict[int, Case]] = field(default_factory=dict)
 
-    def note(self, setup: Setup, case: Case, progress: float) -> None:
+    def note(self, setup: Setup, case: Case) -> None:
         if case.complete:
             self.cases.setdefault(case.task, {})[case.seed] = case
+
+    def advance(self, setup: Setup, arm: str, cases: float) -> None:
+        """No progress is shown."""
 
     def fail(self, error: Exception) -> None:
         raise error
@@ -203,11 +207,11 @@ def final_rows(run: Run, task: Task, cases: Sequence[Case]) -> list[Row]:
     return rows
 
 
-def conclusion_of(run: Run, tasks: Sequence[Sequence[Row]]) -> Conclusion:
+def comparisons_of(run: Run, tasks: Sequence[Sequence[Row]]) -> list[Comparison]:
     table = ScoreTable(row for rows in tasks for row in rows)
     rules = [vote.arm for vote in run.votes]
     table.copy_arm(table.highest(rules, METRIC), VOTING)
-    return conclude(table, run, [arm for arm in table.rows if arm not in rules])
+    return against_controls(table, run, [arm for arm in table.rows if arm not in rules])
 
 
 def task_of(id: str) -> Task:

@@ -7,7 +7,7 @@ from benchmark_fairness import measure, missed_targets
 from fairness_cases import FRESH, WITH_A_GAIN, WITHOUT_A_GAIN, case
 from simulation import conclusion_of, final_rows, play
 
-from debate.analysis.summaries import summarise
+from debate.analysis.summaries import own_result
 from debate.store.store import Store
 from debate.verdicts import voting_rules
 
@@ -49,7 +49,7 @@ def test_the_simulation_concludes_what_a_stored_run_does(tmp_path):
         store.put_run(setup.run, setup.tasks)
         for each in (each for of_a_task in cases.values() for each in of_a_task):
             store.put_case(setup.run, each)
-        result = summarise(store, setup.run)
+        result = own_result(store, setup.run)
     concluded = conclusion_of(setup.run, [final_rows(setup.run, task, cases[task.id]) for task in setup.tasks])
     assert {rule.model for rule in result.voting_rules} == {"usual", "dear"}
     assert result.finding and (result.finding, result.comparisons) == (concluded.finding, concluded.comparisons)

@@ -17,7 +17,8 @@ ROOT = Path(__file__).parents[1]
 PACKAGES = ("arc", "sandbox", "debate", "plots")
 LIBRARY = "debate/protocols/library"
 TIERS = """
-    settings models store calls prompts answers agents verdicts protocols analysis running exchange,graph,training cli
+    settings models store calls prompts answers agents verdicts protocols analysis display reading running
+    exchange,graph,training cli
 """
 TIER_OF = {folder: tier for tier, folders in enumerate(TIERS.split()) for folder in folders.split(",")}
 

@@ -9,7 +9,7 @@ from statistics import fmean
 import pytest
 
 import debate
-from debate.analysis.labels import arm_title, percent
+from debate.display.labels import arm_title, percent
 
 ROOT = Path(__file__).parents[1]
 BUNDLE = ROOT / "docs/study.bundle"

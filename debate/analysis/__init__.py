@@ -1,1 +1,1 @@
-"""Scores, comparisons and tables, all derived from stored turns."""
+"""Derives scores, comparisons and notes from stored turns. These are numbers only, which display/ puts into words."""

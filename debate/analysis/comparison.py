@@ -1,19 +1,56 @@
-"""Compares rows from tables of scores, paired by task. It needs no store."""
+"""Makes every comparison: of a method with its controls, of two runs, and of methods at one cost."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
-from statistics import fmean
-from typing import NamedTuple
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from statistics import fmean, pvariance
+from typing import NamedTuple, Self
 
 from arc import InputError
-from arc.difference import Difference, Outcome, Standard, paired_together
+from arc.difference import Difference, Pair, Standard, against_the_strongest, paired_together
 from arc.metrics import bare_name, checked_metric, metric_named, score_name
-from debate.analysis import caveats
-from debate.analysis.labels import in_prose
-from debate.analysis.score_table import Row, total_spend
-from debate.analysis.strongest_vote import against_the_strongest
+from debate.analysis import notes
+from debate.analysis.notes import Note, about, distinct
+from debate.analysis.score_table import Row, counts_in, total_spend
 from debate.settings.fields import Frozen
+
+
+class TaskScore(NamedTuple):
+    score: float
+    cost_usd: float | None
+    tokens: float | None
+
+
+@dataclass(frozen=True)
+class Series:
+    """One side of a comparison. Its tasks go by their content, so that copies of one task count once."""
+
+    name: str
+    tasks: Mapping[str, TaskScore]
+    copy_input: Mapping[str, float] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    """What became of its turns."""
+    notes: Sequence[Note] = ()
+    corrected: Mapping[str, float] = field(default_factory=dict)
+    """For interpolated scores, each less what the task's spend beyond the budget would buy. Only the spread counts."""
+
+    @classmethod
+    def of(cls, name: str, rows: Sequence[Row], metric: str, own_notes: Sequence[Note] = ()) -> Self:
+        copies = defaultdict(list)
+        for row in rows:
+            copies[row.content].append(row)
+
+        def mean(content: str, score: str) -> float:
+            return fmean(row.expected[score] for row in copies[content])
+
+        metric, counts = score_name(checked_metric(metric)), counts_in(rows)
+        tasks = {content: TaskScore(mean(content, metric), **total_spend(same)) for content, same in copies.items()}
+        copied = {content: mean(content, f"copy_input.{bare_name(metric)}") for content in copies}
+        return cls(name, tasks, copied, counts, distinct([*notes.lost_turns(counts), *own_notes]))
+
+    def scores_on(self, tasks: Sequence[str]) -> list[float]:
+        return [self.tasks[task].score for task in tasks]
 
 
 class Side(Frozen):
@@ -25,120 +62,102 @@ class Side(Frozen):
     """False if it lost most of its turns, or most of those after the opening round."""
 
 
-class Comparison(Frozen):
+class Comparison(Frozen, Difference):
     """Holds the test of two sides, paired by task. docs/scores.md describes the fields."""
 
     metric: str
-    primary: bool = False
-    arm: str | None = None
-    """The control's arm, if the second side is one."""
-    tasks: int
-    skipped: int = 0
-    """How many tasks --skip-failed left out of either side."""
     first: Side
     second: Side
     spend_ratio: float | None
     copy_input: float
-    difference: float
-    interval: tuple[float, float]
-    confidence: float
-    wins: int
-    losses: int
-    p_value: float
-    p_adjusted: float
-    corrected_for: int = 1
-    """The number of comparisons that `p_adjusted` and the interval allow for."""
     conclusive: bool
-    outcome: Outcome
-    margin: float
-    detectable: float | None
-    tasks_needed: int | None
-    tasks_needed_range: tuple[int, int] | None = None
-    tasks_for_no_difference: int | None = None
-    claim: str = ""
-    """The start of `sentence`, without the advice on tasks and the caveats."""
-    caveats: list[str] = []
-    """Whatever weakens the comparison, as sentences."""
-    sentence: str
-    """The whole conclusion, which ends with the caveats."""
+    primary: bool = False
+    arm: str | None = None
+    """The control's arm, if the second side is one."""
+    skipped: int = 0
+    """How many tasks --skip-failed left out of either side."""
+    notes: list[Note] = []
+    """What weakens the comparison. A note without a subject is about the first side, or about both."""
 
     @property
-    def advice(self) -> str:
-        """The part of `sentence` that says how many tasks would settle an inconclusive comparison. It may be empty."""
-        return self.sentence.removeprefix(self.claim).removesuffix(" ".join(self.caveats)).strip()
+    def is_informative(self) -> bool:
+        """Whether it tells anything about the methods. Beating a side that lost most of its turns does not."""
+        winner, loser = (self.first, self.second) if self.outcome == "higher" else (self.second, self.first)
+        return self.outcome != "uninformative" and (loser.was_tried or not winner.was_tried)
 
-    @property
-    def is_against_one_model(self) -> bool:
-        """Whether the second side is the vote of just one of a mixed panel's models."""
-        return ":" in (self.arm or "")
-
-    def remarking(self, *remarks: str) -> "Comparison":
-        """Returns the comparison with more caveats, which are added to its sentence."""
-        new = [remark for remark in dict.fromkeys(remarks) if remark not in self.caveats]
-        return self.model_copy(update={"sentence": " ".join([self.sentence, *new]), "caveats": [*self.caveats, *new]})
+    def with_notes(self, *more: Note) -> Self:
+        return self.model_copy(update={"notes": distinct([*self.notes, *more])})
 
 
-class Entrant(NamedTuple):
-    """One side of a comparison, with a row for each of its tasks."""
+def compare(contests: Sequence[tuple[Series, Sequence[Series]]], metric: str, standard: Standard) -> list[Comparison]:
+    """Compares each series with its rivals on the tasks that all have, and corrects for the number of contests.
 
-    name: str
-    rows: Sequence[Row]
-
-    def on(self, contents: set[str]) -> "Entrant":
-        return Entrant(self.name, [row for row in self.rows if row.content in contents])
-
-    def scores(self, metric: str) -> list[float]:
-        """Returns a score for each task, in the order of their contents. Copies of one task count once."""
-        by_content = defaultdict(list)
-        for row in self.rows:
-            by_content[row.content].append(row.expected[metric])
-        return [fmean(by_content[content]) for content in sorted(by_content)]
-
-    def side(self, score: float) -> Side:
-        return Side.model_validate(
-            {"name": self.name, "score": score, "was_tried": caveats.was_tried(self.rows)} | total_spend(self.rows)
-        )
-
-
-def compare(rivals: Sequence[tuple[Entrant, Entrant]], metric: str, standard: Standard) -> list[Comparison]:
-    """Compares each pair on the tasks that it shares. The comparisons are corrected among themselves."""
-    metric = score_name(checked_metric(metric))
-    rivals = [on_shared_tasks(*pair) for pair in rivals]
-    pairs = [(first.scores(metric), second.scores(metric)) for first, second in rivals]
-    differences = paired_together(pairs, replace(standard, reach=metric_named(metric).reach))
-    return [described(*pair, difference, metric) for pair, difference in zip(rivals, differences, strict=True)]
-
-
-def compare_with_votes(method: Entrant, votes: Sequence[Entrant], metric: str, standard: Standard) -> Comparison:
-    """Compares a method with the first of the votes, which is the strongest. To be higher, it must beat them all."""
-    metric = score_name(checked_metric(metric))
+    The first of the rivals must be the strongest. It is the second side, but to be higher a series must beat them all.
+    """
     standard = replace(standard, reach=metric_named(metric).reach)
-    difference = against_the_strongest(method.scores(metric), [vote.scores(metric) for vote in votes], standard)
-    return described(method, votes[0], difference, metric)
+    tasks = [shared_tasks(first, rivals) for first, rivals in contests]
+    pairs = [
+        [pair_of(first, rival, on) for rival in rivals] for (first, rivals), on in zip(contests, tasks, strict=True)
+    ]
+    if all(len(each) == 1 for each in pairs):
+        differences = paired_together([pair for [pair] in pairs], standard)
+    else:
+        standard = replace(standard, further_comparisons=standard.further_comparisons + len(contests) - 1)
+        differences = [against_the_strongest(each, standard) for each in pairs]
+    return [
+        comparison_of(first, rivals[0], on, difference, score_name(metric))
+        for (first, rivals), on, difference in zip(contests, tasks, differences, strict=True)
+    ]
 
 
-def on_shared_tasks(first: Entrant, second: Entrant) -> tuple[Entrant, Entrant]:
-    shared = {row.content for row in first.rows} & {row.content for row in second.rows}
+def shared_tasks(first: Series, rivals: Sequence[Series]) -> list[str]:
+    shared = set(first.tasks).intersection(*(rival.tasks for rival in rivals))
     if not shared:
-        raise InputError(f"{first.name} and {second.name} share no scored task")
-    return first.on(shared), second.on(shared)
+        raise InputError(f"{first.name} and {rivals[0].name} share no scored task")
+    return sorted(shared)
 
 
-def described(first: Entrant, second: Entrant, difference: Difference, metric: str) -> Comparison:
-    ours, theirs = first.side(difference.first), second.side(difference.second)
-    is_at_limit = caveats.distance_from_limit(ours.score, theirs.score) <= caveats.AT_LIMIT
-    if not difference.conclusive and (is_at_limit or not (ours.was_tried and theirs.was_tried)):
-        difference = replace(difference, outcome="uninformative")
+def pair_of(first: Series, second: Series, tasks: Sequence[str]) -> Pair:
+    ours, theirs = first.scores_on(tasks), second.scores_on(tasks)
+    if not (first.corrected or second.corrected):
+        return Pair(ours, theirs)
+    scores = list(zip(tasks, ours, theirs, strict=True))
+    corrected = [first.corrected.get(task, one) - second.corrected.get(task, other) for task, one, other in scores]
+    return Pair(ours, theirs, widening([one - other for _, one, other in scores], corrected))
+
+
+def widening(scores: Sequence[float], corrected: Sequence[float]) -> float:
+    """Returns the factor by which uncertain costs raise a mean's standard error. It never narrows an interval."""
+    # The 1 keeps a few tasks with equal scores from giving a huge ratio.
+    plain, with_costs = (len(values) * pvariance(values) + 1 for values in (scores, corrected))
+    return max(1.0, math.sqrt(with_costs / plain))
+
+
+def comparison_of(first: Series, second: Series, tasks: Sequence[str], found: Difference, metric: str) -> Comparison:
+    ours, theirs = side_of(first, tasks), side_of(second, tasks)
+    is_at_limit = notes.distance_from_limit(ours.score, theirs.score) <= notes.AT_LIMIT
+    if not found.is_conclusive and (is_at_limit or not (ours.was_tried and theirs.was_tried)):
+        found = replace(found, outcome="uninformative")
     ratio, unit = spend_ratio(ours, theirs)
-    copy_input = fmean(first.scores(f"copy_input.{bare_name(metric)}"))
-    fields = {"metric": metric, "first": ours, "second": theirs, "spend_ratio": ratio, "copy_input": copy_input}
-    rival = in_prose(second.name)
-    return Comparison.model_validate(difference.reported(first.name, rival, metric) | fields).remarking(
-        *caveats.lost_turns(*first),
-        *caveats.lost_turns(rival, second.rows),
-        *caveats.floor_or_ceiling(ours.score, theirs.score, copy_input),
-        *caveats.unequal_spend(rival, ratio, unit),
+    copied = fmean(first.copy_input.get(task, 0.0) for task in tasks)
+    remarks = [
+        *first.notes,
+        *about(second.name, second.notes),
+        *notes.floor_or_ceiling(ours.score, theirs.score, copied),
+        *about(second.name, notes.unequal_spend(ratio, unit)),
+    ]
+    if len(tasks) < max(len(first.tasks), len(second.tasks)):
+        remarks.append(notes.note("fewer_tasks", tasks=len(tasks)))
+    fields = {"metric": metric, "first": ours, "second": theirs, "spend_ratio": ratio, "copy_input": copied}
+    return Comparison.model_validate(
+        asdict(found.settled()) | fields | {"conclusive": found.is_conclusive, "notes": distinct(remarks)}
     )
+
+
+def side_of(series: Series, tasks: Sequence[str]) -> Side:
+    spend = total_spend([series.tasks[task] for task in tasks])
+    score = fmean(series.scores_on(tasks))
+    return Side(name=series.name, score=score, was_tried=notes.was_tried(series.counts), **spend)
 
 
 def spend_ratio(first: Side, second: Side) -> tuple[float | None, str]:

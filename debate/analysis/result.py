@@ -1,54 +1,28 @@
-"""Defines a run's result, which is what `--json` prints."""
+"""Defines a run's result as numbers. reading/worded.py adds the sentences that `--json` also prints."""
 
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from html import escape
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import Field, PrivateAttr, computed_field, field_serializer
+from pydantic import computed_field, field_serializer
 
-from arc import InputError
 from arc.metrics import score_name
-from debate.analysis.breakdown import OverSeeds, Part
+from debate.analysis.breakdown import FamilyScores, OverSeeds, Part
 from debate.analysis.calibration import Calibration
-from debate.analysis.caveats import FOR_EASIER_TASKS, TOO_HARD
 from debate.analysis.comparison import Comparison
-from debate.analysis.conclusion import Finding
 from debate.analysis.dynamics import Probe, RoundDynamics
-from debate.analysis.families import FamilyScores
-from debate.analysis.labels import (
-    arm_title,
-    count,
-    dollars,
-    heading,
-    metric_title,
-    percent,
-    percent_interval,
-    spend,
-)
 from debate.analysis.looks import Look
-from debate.analysis.origin import Origin
-from debate.analysis.score_table import Row, ScoreTable
-from debate.analysis.strongest_vote import VotingRule
-from debate.settings.experiment import Experiment
+from debate.analysis.notes import Note, distinct, note
+from debate.analysis.score_table import Row, ScoreTable, counts_in
+from debate.protocols.method import method_name
+from debate.settings.experiment import JUDGED, standard_verdict
 from debate.settings.fields import Frozen
 from debate.store.records import DEBATE, VOTING, Vote
 from debate.store.run import Provenance
 from debate.store.spec import Spec
 
-
-def as_html(caption: str, rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
-    """Returns a table with notes under it, for a notebook. The first row is the header."""
-    head = f"<thead><tr>{cells('th', rows[0])}</tr></thead>"
-    body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows[1:])
-    table = f"<table><caption>{escape(caption)}</caption>{head}<tbody>{body}</tbody></table>"
-    # These classes keep a notebook from reading dollar signs as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{table}{cells("p", notes)}</div>'
-
-
-def cells(tag: str, texts: Sequence[str]) -> str:
-    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
+Finding = Literal["beats_voting", "loses_to_voting", "no_difference", "inconclusive", "uninformative"]
 
 
 class Score(NamedTuple):
@@ -87,6 +61,21 @@ class ArmTotals(Frozen):
     model: str | None = None
     rule: str | None = None
     """For voting, the model and the rule that scored highest."""
+
+
+class VotingRule(Vote):
+    """Holds one voting rule of a run with its figures. Its spend is that of all repeats."""
+
+    score: float | None
+    tokens: int | None
+    cost_usd: float | None
+    is_strongest: bool
+    """Whether it has the highest score, and so is the run's arm `voting`."""
+
+
+class Spent(Frozen):
+    tokens: int | None
+    cost_usd: float | None
 
 
 class Result(Frozen):
@@ -140,13 +129,9 @@ class Result(Frozen):
     debate_curve: list[Standing]
     """With controls, the same as `expected_by_round`."""
     pool: str
-    comparisons: list[Comparison]
+    comparisons: Sequence[Comparison]
     finding: Finding | None = None
     """The conclusion from the controls, or None without a comparison with voting."""
-    caveats: list[str] = []
-    """Whatever weakens the conclusion, as sentences."""
-    sentence: str | None = None
-    """The conclusion with its caveats, ready to print. None without a comparison."""
     over_seeds: dict[str, OverSeeds] = {}
     """With --repeats, each complete arm's spread."""
     look: Look | None
@@ -157,7 +142,6 @@ class Result(Frozen):
     dynamics: list[RoundDynamics]
     probe: Probe | None
     calibration: list[Calibration]
-    warnings: list[str]
     settings: dict[str, Any]
     provenance: Provenance
     tasks_hash: str
@@ -166,10 +150,28 @@ class Result(Frozen):
     """The verdict and the price, where these are not the run's own."""
     seconds: float | None = None
     stopped: str | None = None
-    rows: list[Row] = Field([], exclude=True, repr=False)
-    """The first and last stages of the table of scores. They are no part of the JSON."""
-    spec: Spec = Field(exclude=True, repr=False)
-    _origin: Origin | None = PrivateAttr(None)
+
+    # The remaining fields are no part of the JSON.
+    rows: list[Row]
+    """The first and last stages of the table of scores."""
+    spec: Spec
+    notes: list[Note]
+    """What weakens the method's scores, whatever they are compared with."""
+    unfinished: list[Note]
+    """A note on each control that has not ended."""
+    notices: list[Note]
+    """What the user may want to change."""
+    beyond_arms: Spent
+    """What was spent on calls that are in none of `arms`, which are the samples of the weaker voting rules."""
+    margin: float
+    """As a share of 1."""
+    planned_metrics: list[str]
+    tasks_available: int | None
+
+    @property
+    def method(self) -> str:
+        """The name of its protocol."""
+        return method_name(self.settings["protocol"])
 
     @property
     def method_is_complete(self) -> bool:
@@ -196,8 +198,22 @@ class Result(Frozen):
 
     def headline_of(self, arm: str) -> Score | None:
         """Returns the headline score of the method or of a control, or None if that arm is unfinished or unscored."""
+        final = self.final_of(arm)
+        return final.named(self.score_name) if final and arm in self.complete_arms else None
+
+    def final_of(self, arm: str) -> Standing | None:
         stages = self.expected_by_round if arm == DEBATE else self.control_curves.get(arm)
-        return stages[-1].named(self.score_name) if stages and arm in self.complete_arms else None
+        return stages[-1] if stages else None
+
+    def spend_per_task(self, unit: str, arm: str = DEBATE) -> float | None:
+        """Returns an arm's "cost_usd" or "tokens" for one task and one repeat, or None if that is unknown or 0."""
+        total: float | None = getattr(self.final_of(arm), unit, None)
+        return total / self.tasks_scored if total else None
+
+    @property
+    def copy_score(self) -> float | None:
+        """What copying the input scores in the run's metric."""
+        return self.final.scores["copy_input"][self.metric] if self.final else None
 
     def differences(self, other: "Result") -> set[str]:
         """Returns the names of the settings, and of the other things such as "tasks", in which two runs differ."""
@@ -210,7 +226,7 @@ class Result(Frozen):
         strongest = [rule for rule in self.voting_rules if rule.is_strongest]
         return {VOTING: strongest[0]} if strongest else {}
 
-    @property
+    @cached_property
     def table(self) -> ScoreTable:
         return ScoreTable(self.rows)
 
@@ -230,57 +246,47 @@ class Result(Frozen):
         return {row.task: row.scores for row in self.table.opening()}
 
     @property
-    def experiment(self) -> Experiment:
-        """The experiment that makes this run again. It has the run's tasks, but not its name."""
-        if self._origin is None:
-            raise InputError("this result was not read from a store; `debate.load` gives one that knows its experiment")
-        return self._origin.experiment()
-
-    def made_in(self, origin: Origin) -> "Result":
-        known = self.model_copy()
-        known._origin = origin
-        return known
-
-    def _repr_html_(self) -> str:
-        rows = [["", metric_title(self.score_name), "95% interval", "cost", "unreadable turns"]]
-        for arm, totals in self.arms.items():
-            score, interval = self.headline_of(arm) or (None, None)
-            cost = dollars(totals.cost_usd) if totals.cost_usd else spend(totals.tokens, totals.cost_usd)
-            unreadable = f"{totals.unreadable:,} of {totals.turns:,}"
-            rows.append([arm_title(arm, self.settings), percent(score), percent_interval(interval), cost, unreadable])
-        notes = []
-        if not self.complete:
-            notes.append(f"INCOMPLETE: the method has finished {self.tasks_done} of {count(self.tasks, 'task')}.")
-        if self.headline and self.final and (copied := self.final.scores["copy_input"][self.metric]):
-            notes.append(f"Copying the input scores {percent(copied)}.")
-        ending = [" ".join([self.sentence_without_caveats, *self.remarks])] if self.sentence else self.remarks
-        return as_html(heading(self), rows, [*notes, *self.warnings_beyond_remarks, *ending])
+    def only_samples(self) -> bool:
+        """Whether every turn of the method was an independent sample."""
+        counts = counts_in(self.table.final())
+        return counts["samples"] == counts["turns"]
 
     @property
-    def sentence_without_caveats(self) -> str:
-        return (self.sentence or "").removesuffix(" ".join(self.caveats)).strip()
+    def unusual_verdict(self) -> str | None:
+        """The name of the run's verdict, unless it is the standard one."""
+        verdict = self.settings["verdict"]
+        return None if verdict == standard_verdict(self.settings["direct"]) else method_name(verdict)
 
     @property
-    def remarks(self) -> list[str]:
-        """What is printed after the answer: the caveats, with any hint of easier tasks beside the one that needs it."""
-        hints = [warning for warning in self.warnings if warning.startswith(FOR_EASIER_TASKS)]
-        place = next((place for place, caveat in enumerate(self.caveats, 1) if caveat.endswith(TOO_HARD)), 0)
-        return [*self.caveats[:place], *hints, *self.caveats[place:]]
+    def notes_on_conclusion(self) -> list[Note]:
+        """What weakens the run's own conclusion. Of the comparisons after the first, only lost turns bear on it."""
+        if not self.comparisons:
+            return self.notes
+        lost = [each for comparison in self.comparisons for each in comparison.notes if each.kind == "lost_turns"]
+        return distinct([*lost, *self.comparisons[0].notes, *self.unfinished])
 
     @property
-    def warnings_beyond_remarks(self) -> list[str]:
-        remarks = self.remarks
-        return [warning for warning in self.warnings if warning not in remarks]
+    def notices_beyond_conclusion(self) -> list[Note]:
+        said = self.notes_on_conclusion
+        return [each for each in self.notices if each not in said]
 
     @property
-    def warnings_beyond_caveats(self) -> list[str]:
-        return [warning for warning in self.warnings if warning not in self.caveats]
+    def notes_beside_others(self) -> list[Note]:
+        """What weakens the method's score where it stands beside those of other runs."""
+        found, counts = list(self.notes), counts_in(self.table.final())
+        if not self.method_is_complete:
+            found.append(note("partial", scored=self.tasks_scored, tasks=self.tasks))
+        if self.only_samples and counts["turns"] > counts["cases"] and self.unusual_verdict not in (None, *JUDGED):
+            found.append(note("unusual_vote", verdict=self.unusual_verdict))
+        if self.look and self.look.tasks < self.tasks:
+            found.append(note("stopped_early"))
+        return found
 
     @property
     def against_voting(self) -> Comparison | None:
         return next((each for each in self.comparisons if each.primary), None)
 
-    def after(self, counts: Counter[str], seconds: float, reason: str) -> "Result":
+    def after(self, counts: Counter[str], seconds: float, reason: str) -> Self:
         """Returns the result with the calls and the time of the command that has just ended."""
         calls = {name: counts[name] for name in ("sent", "failed", "retried")}
         calls["reused"] = max(0, self.calls["reused"] - calls["sent"])

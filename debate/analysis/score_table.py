@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
+from typing import Protocol
 
 from arc import Puzzle
 from arc.metrics import bare_name, score_name
@@ -92,7 +93,21 @@ class ScoreTable:
         return [*self.opening(), *(replace(row, parts={}) for row in last)]
 
 
-def total_spend(rows: Sequence[Row]) -> dict[str, float | None]:
+class Spender(Protocol):
+    @property
+    def tokens(self) -> float | None: ...
+    @property
+    def cost_usd(self) -> float | None: ...
+
+
+def counts_in(rows: Iterable[Row]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for row in rows:
+        counts.update(row.counts)
+    return counts
+
+
+def total_spend(rows: Sequence[Spender]) -> dict[str, float | None]:
     """Returns the rows' `tokens` and `cost_usd`, each None if any row's is unknown."""
     columns = {"tokens": [row.tokens for row in rows], "cost_usd": [row.cost_usd for row in rows]}
     return {name: None if None in values else round(sum(filter(None, values)), 10) for name, values in columns.items()}

@@ -7,11 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from arc.files import expanded
 from arc.task import digest
-from debate.analysis.origin import Origin
 from debate.analysis.rescoring import AS_STORED, Scoring
 from debate.analysis.result import Result
 from debate.analysis.tally import Tally
@@ -25,12 +24,8 @@ ROOT = Path(__file__).parents[2]
 SCORING_CODE = ("arc/*.py", "debate/**/*.py")
 
 
-def summarise(store: Store, stored: Run, scoring: Scoring = AS_STORED) -> Result:
-    """Returns a run's result, which depends on no other run."""
-    return own_result(store, stored, scoring).made_in(Origin(store.folder.absolute(), stored.id))
-
-
 def own_result(store: Store, run: Run, scoring: Scoring = AS_STORED) -> Result:
+    """Returns a run's result, which depends on no other run."""
     is_rescored = bool(scoring.changes_to(run))
     if not is_rescored and (kept := kept_result(store, run, scoring)):
         return kept
@@ -54,7 +49,7 @@ def keep_result(store: Store, run: Run, result: Result | None = None, scoring: S
     result = result or own_result(store, run)
     if result.failed_tasks:  # Their errors are private, and a kept result is also read for others.
         return result
-    body = to_json(result.model_dump(exclude={"headline", *described(run, scoring)}) | {"rows": result.rows}).decode()
+    body = result.model_dump_json(exclude={"headline", *described(run, scoring)})
     with suppress(OSError, sqlite3.OperationalError):  # on a full disk the result is still worth having
         if store.is_bundle:
             file_for(store, run, scoring).parent.mkdir(parents=True, exist_ok=True)
@@ -71,7 +66,7 @@ def file_for(bundle: Store, run: Run, scoring: Scoring) -> Path:
 
 
 def stamp(run: Run, scoring: Scoring) -> str:
-    """Returns a hash of what a result's figures and words depend on, apart from the run's cases."""
+    """Returns a hash of what a result's figures depend on, apart from the run's cases."""
     private: dict[str, Any] = {"identities": True, "settings": {"prompt_source", "param", "parameters"}}
     unused = dict.fromkeys(("name", "access", "source", "source_texts", "helper_identities"), True)
     asked = scoring.metric_of(run), scoring.metric or run.metric_of_mean or run.metric, scoring.margin or run.margin

@@ -48,6 +48,7 @@ class Tally:
         self.recorded: list[float] = []
         self.tasks_done = 0
         """The tasks on which the method has ended."""
+        self.tasks_without_solutions = 0
         self.lacks_a_control = False
         """On some of those tasks, a control has not ended."""
         self.has_asked = self.an_opening_call_succeeded = False
@@ -96,8 +97,11 @@ class Tally:
             return
         self.tasks_done += 1
         self.lacks_a_control |= not all(each.complete for each in cases)
+        if self.tasks_done < self.tasks_added:  # Solved tasks tend to end first, so none after a gap is scored yet.
+            return
         self.table.add(rows_of(cases))
         if not task.solutions:
+            self.tasks_without_solutions += 1
             return
         if any(seen.includes(task) for seen in self.run.trained_on.values()):
             self.trained_on.append(task.id)

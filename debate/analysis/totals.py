@@ -1,23 +1,20 @@
 """Adds up a tally and its table of scores into a result."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
 from arc.metrics import METRICS, bare_name
 from arc.stats import interval
-from debate.analysis.breakdown import breakdown, over_seeds
-from debate.analysis.caveats import of_the_scores
-from debate.analysis.conclusion import conclude
-from debate.analysis.families import by_family
+from debate.analysis.breakdown import breakdown, by_family, over_seeds
+from debate.analysis.conclusion import against_controls, finding_of
 from debate.analysis.looks import final_look
-from debate.analysis.notices import warnings_about
+from debate.analysis.notes import notes_on_scores, notices_of, planned_metrics, unfinished_controls
 from debate.analysis.rescoring import Scoring
-from debate.analysis.result import ArmTotals, Result, Standing
+from debate.analysis.result import ArmTotals, Result, Spent, Standing, VotingRule
 from debate.analysis.score_table import Row, total_spend
 from debate.analysis.scoring import Scores, shared_names
-from debate.analysis.strongest_vote import VotingRule
 from debate.analysis.tally import Tally
 from debate.models.chat import total_cost
 from debate.store.records import DEBATE, VOTING
@@ -36,8 +33,8 @@ def result_of(tally: Tally) -> Result:
     ]
     curves = {arm: list(map(expected_standing, table.stages(arm))) for arm in arms if arm != DEBATE}
     last = by_round[-1] if by_round and tally.complete else None
-    known_caveats = of_the_scores(run, tally.trained_on, tally.turns["reasoned_unasked"])
-    conclusion = conclude(table, run, arms, known_caveats, scoring)
+    notes = notes_on_scores(tally)
+    comparisons = against_controls(table, run, arms, notes, scoring)
     usages = list(tally.usages.values())
     known = [usage for usage in usages if usage]
     kinds = ("prompt", "completion", "cached", "reasoning")
@@ -77,7 +74,8 @@ def result_of(tally: Tally) -> Result:
         control_curves=curves,
         debate_curve=expected if curves else [],
         pool=run.pool,
-        **conclusion._asdict(),
+        comparisons=comparisons,
+        finding=finding_of(comparisons),
         over_seeds=over_seeds(table, arms, metric),
         look=final_look(run) if run.settings.sequential and tally.complete else None,
         breakdown=breakdown(table, run, arms, metric),
@@ -85,11 +83,17 @@ def result_of(tally: Tally) -> Result:
         dynamics=tally.dynamics.by_round(),
         probe=tally.dynamics.probe(),
         calibration=tally.confidences.calibrations(),
-        warnings=warnings_about(tally),
         tasks_hash=run.spec.tasks_hash,
         served_by=sorted(tally.served_by),
         rescored=scoring.changes_to(run),
         rows=table.ends(),
+        notes=notes,
+        unfinished=unfinished_controls(tally),
+        notices=notices_of(tally),
+        beyond_arms=spent_on(tally, set(tally.usages).difference(*(tally.calls_by_arm[arm] for arm in tally.arms))),
+        margin=(scoring.margin or run.margin) / 100,
+        planned_metrics=planned_metrics(run),
+        tasks_available=run.tasks_available,
     )
 
 
@@ -104,7 +108,7 @@ def voting_rules(tally: Tally) -> list[VotingRule]:
     return [
         VotingRule(
             **dict(vote),
-            **totals_of(tally, arm).model_dump(include={"tokens", "cost_usd"}),
+            **dict(spent_on(tally, tally.calls_by_arm[arm])),
             score=tally.table.mean(arm, tally.metric_of_votes),
             is_strongest=arm == tally.strongest,
         )
@@ -114,7 +118,7 @@ def voting_rules(tally: Tally) -> list[VotingRule]:
 
 
 def totals_of(tally: Tally, arm: str) -> ArmTotals:
-    turns, usages = tally.turns_by_arm[arm], [tally.usages[key] for key in sorted(tally.calls_by_arm[arm])]
+    turns = tally.turns_by_arm[arm]
     vote = tally.votes.get(tally.strongest or "") if arm == VOTING else None
     return ArmTotals(
         model=vote.model if vote else None,
@@ -122,9 +126,14 @@ def totals_of(tally: Tally, arm: str) -> ArmTotals:
         turns=turns["total"],
         unreadable=turns["unreadable"],
         cut_off=turns["cut_off"],
-        tokens=sum(usage.prompt + usage.completion for usage in usages if usage) if all(usages) else None,
-        cost_usd=total_cost(usages),
+        **dict(spent_on(tally, tally.calls_by_arm[arm])),
     )
+
+
+def spent_on(tally: Tally, calls: Iterable[str]) -> Spent:
+    usages = [tally.usages[key] for key in sorted(calls)]
+    tokens = sum(usage.prompt + usage.completion for usage in usages if usage) if all(usages) else None
+    return Spent(tokens=tokens, cost_usd=total_cost(usages))
 
 
 def expected_standing(rows: Sequence[Row]) -> Standing:

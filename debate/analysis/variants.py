@@ -8,11 +8,11 @@ from statistics import fmean, stdev
 from arc.metrics import metric_named
 from arc.stats import interval
 from arc.task import digest
-from debate.analysis.labels import WORDINGS
 from debate.analysis.result import Result
 from debate.analysis.scoring import Scores
 from debate.settings.fields import Frozen
 
+WORDINGS = ("task_wording", "format_wording")
 # Student's t for 95%, by a setting's number of wordings.
 T_QUANTILES = {2: 12.706, 3: 4.303}
 

@@ -1,24 +1,46 @@
 """Scores the voting rules at one spend for a task, from the samples that runs on the same tasks already hold."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from debate.analysis.at_cost import AtCost, TaskBudget
-from debate.analysis.samples import ModelSamples
+from arc import InputError
+from arc.metrics import score_name
+from debate.analysis.result import Result
+from debate.analysis.samples import ModelSamples, gathered
 from debate.analysis.score_table import counts_of
 from debate.analysis.scoring import Scorer
 from debate.analysis.transcript import Transcript
 from debate.settings.experiment import standard_verdict
 from debate.store.records import VOTING, ArmRecord, Rule, Vote
-from debate.verdicts.voting_rules import CLOSE_ENOUGH, Bank, Sample, arm_of, offset_of, size_for
+from debate.verdicts.voting_rules import CLOSE_ENOUGH, STOPS, Bank, Sample, Unit, arm_of, offset_of, size_for
 
 Voters = tuple[ModelSamples, ...]
 """The models that take turns in a vote."""
+CasesOf = Callable[[str], Iterable[Transcript]]
+"""Reads the cases of the run with this id."""
+SPEND = re.compile(r"\$?(?P<amount>[\d.e+-]+)\s*(?P<tokens>tokens)?")
+
+
+class TaskBudget(NamedTuple):
+    amount: float
+    unit: Unit
+
+    @classmethod
+    def of(cls, given: str) -> "TaskBudget":
+        found = SPEND.fullmatch(given.strip())
+        try:
+            amount = float(found["amount"]) if found else 0.0
+        except ValueError:
+            amount = 0.0
+        if not (found and 0 < amount < math.inf):
+            raise InputError("--at-cost takes the dollars for one task, as in 0.10, or its tokens, as in 20000tokens")
+        return cls(amount, "tokens" if found["tokens"] else "cost_usd")
 
 
 class VoteAtCost(NamedTuple):
@@ -34,8 +56,38 @@ class VoteAtCost(NamedTuple):
     """True if the spend would buy a larger vote, but a recorded model has no more samples. It is then settled."""
 
     @property
-    def at_cost(self) -> AtCost:
-        return AtCost({}, {}, self.scores, self.scores)
+    def score(self) -> float:
+        return round(fmean(self.scores.values()), 9)
+
+
+class VotingOnTasks:
+    """Scores voting at one spend from the samples of some runs, which have the same tasks."""
+
+    def __init__(self, cases_of: CasesOf, results: Sequence[Result], budget: TaskBudget, metric: str) -> None:
+        self.budget, self.metric = budget, score_name(metric)
+        scored = {result.run: {row.task for row in result.table.final()} for result in results}
+        cases = {id: [case for case in cases_of(id) if case.task.id in tasks] for id, tasks in scored.items()}
+        self.samples = gathered(cases)
+        self.seats = {id: own[0].run.settings.seats for id, own in cases.items()}
+        self.votes: dict[tuple[Voters, Rule], VoteAtCost] = {}
+
+    def panel_of(self, run: str) -> Voters:
+        """Returns the models in a run's seats, or its one model if that has them all."""
+        seated = tuple(self.samples[run][model] for model in self.seats[run] if model in self.samples[run])
+        return seated if len(set(seated)) > 1 else seated[:1]
+
+    def vote(self, run: str, voters: Voters, rule: Rule) -> VoteAtCost:
+        if (voters, rule) not in self.votes:
+            cheapest = min(self.samples[run].values(), key=lambda samples: samples.usual_cost(self.budget.unit))
+            self.votes[voters, rule] = vote_at_cost(voters, rule, cheapest, self.budget, self.metric)
+        return self.votes[voters, rule]
+
+    def votes_against(self, runs: Collection[str]) -> list[VoteAtCost]:
+        """Returns every rule of every model that these runs paid for, and of each of their mixed panels."""
+        ours = [id for id in self.samples if id in runs]
+        voters: dict[Voters, str] = {(samples,): id for id in ours for samples in self.samples[id].values()}
+        voters |= {panel: id for id in ours if len(panel := self.panel_of(id)) > 1}
+        return [self.vote(id, each, rule) for each, id in voters.items() for rule in STOPS]
 
 
 def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: TaskBudget, metric: str) -> VoteAtCost:

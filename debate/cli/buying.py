@@ -7,10 +7,10 @@ from typing import Any
 
 from arc import InputError
 from arc.selection import DEFAULT_RULE, select_tasks
-from debate.analysis.at_cost import TaskBudget
-from debate.analysis.runs import Runs
 from debate.analysis.samples import ModelSamples, settings_of_samples
+from debate.analysis.voting_at_cost import TaskBudget
 from debate.cli.ending import command
+from debate.reading.runs import Runs
 from debate.settings.config import flag
 from debate.settings.experiment import Experiment
 from debate.settings.models import RECORDED, split_variant

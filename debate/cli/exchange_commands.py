@@ -7,15 +7,17 @@ from pathlib import Path
 from arc import InputError
 from arc.outputs import check_output
 from arc.terminal import say
-from debate.analysis.labels import count, title
-from debate.analysis.summaries import keep_result, summarise
-from debate.cli.console import out, print_json
+from debate.analysis.summaries import keep_result, own_result
 from debate.cli.housekeeping import merge
-from debate.cli.score_tables import Column, headline_columns, in_percent, table_of_columns, unreadable_column
+from debate.display.list_sections import list_of_runs
+from debate.display.names import full_titles
+from debate.display.phrases import count, percent
+from debate.display.sections import Column, filled
+from debate.display.terminal import out, print_json, table_of
 from debate.exchange import bundle, study, study_export, submissions, turn_rows
 from debate.exchange.inputs import inputs_of
+from debate.reading.worded import WordedResult
 from debate.store.public import PublicStore
-from debate.store.records import DEBATE
 from debate.store.store import Store
 from debate.training.chat_export import write_chat
 
@@ -74,27 +76,20 @@ def import_runs(folder: Path, path: Path, data: str, as_json: bool, unconfined: 
     if bundle.is_bundle(path):
         ids = merge(folder, [path])
         with Store(folder) as store:
-            results = [summarise(store, store.run(id)) for id in ids]
+            results = [own_result(store, store.run(id)) for id in ids]
     else:
         everything = study.read_folders(path, data)
         with Store(folder, create=True) as store:
             ids = asyncio.run(study.import_all(store, everything, unconfined))
             results = [keep_result(store, store.run(id)) for id in ids]
     if as_json:
-        print_json(results)
+        print_json(list(map(WordedResult.of, results)))
         return
-    words = [
-        Column("run", [result.run for result in results]),
-        Column("experiment", [title(result.settings) for result in results]),
-    ]
-    figures = [
-        Column("tasks", [result.tasks for result in results]),
-        *headline_columns(results),
+    listed = list_of_runs(results, full_titles(results))
+    recorded = filled(
+        Column("agents' mean", [percent(each.score) if each.recorded_score is not None else None for each in results]),
         Column(
-            "agents' mean",
-            in_percent([result.score if result.recorded_score is not None else None for result in results]),
+            "recorded mean", [None if each.recorded_score is None else percent(each.recorded_score) for each in results]
         ),
-        Column("recorded mean", in_percent([result.recorded_score for result in results])),
-        unreadable_column([result.arms.get(DEBATE) for result in results]),
-    ]
-    out(table_of_columns(words, figures))
+    )
+    out(*table_of(listed._replace(columns=[*listed.columns, *recorded])))

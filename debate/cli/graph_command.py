@@ -14,7 +14,7 @@ from arc.outputs import check_output, write_text
 from arc.terminal import say
 from debate.analysis.transcript import Transcript, transcripts
 from debate.calls.blocking import wait_for
-from debate.cli.console import out, print_json, table
+from debate.display.terminal import out, print_json, table
 from debate.exchange.inputs import inputs_of
 from debate.graph.graph import Graph, Node
 from debate.graph.notations import NOTATIONS

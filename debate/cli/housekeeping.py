@@ -7,9 +7,9 @@ from pathlib import Path
 from arc import InputError
 from arc.files import expanded
 from arc.terminal import say
-from debate.analysis.labels import count
 from debate.analysis.summaries import keep_result
-from debate.cli.console import out
+from debate.display.phrases import count
+from debate.display.terminal import out
 from debate.settings.fields import checked_name
 from debate.store.database import FILENAME, require_store
 from debate.store.merge import Merge

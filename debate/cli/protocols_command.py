@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from arc import InputError
-from debate.analysis.labels import count
 from debate.calls.blocking import wait_for
-from debate.cli.console import out, print_json, wrapped
+from debate.display.phrases import count
+from debate.display.terminal import out, print_json, wrapped
 from debate.models.absent import OBJECT
 from debate.prompts.templating import SHIPPED
 from debate.protocols.method import Method, described, module_of, summary_of

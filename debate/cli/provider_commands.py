@@ -5,10 +5,10 @@ from typing import Any
 
 from arc import InputError
 from arc.files import expanded
-from debate.analysis.labels import dollars
 from debate.calls.batch_cancellation import cancel_batches
 from debate.calls.blocking import wait_for
-from debate.cli.console import out, table
+from debate.display.phrases import dollars
+from debate.display.terminal import out, table
 from debate.models.chat import Stop, Usage
 from debate.models.configured import ConfiguredModel
 from debate.models.connections import key_of

@@ -6,13 +6,15 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from arc.terminal import say
-from debate.analysis.labels import count, dollars, full_titles, once_each
 from debate.analysis.result import Result
 from debate.analysis.variants import over_wordings
 from debate.calls.blocking import wait_for
-from debate.cli.console import out, print_json, table
 from debate.cli.ending import print_ending, print_ending_of_sweep
 from debate.cli.progress import Bar
+from debate.display.names import Described, labels_of, text_of
+from debate.display.phrases import count, dollars
+from debate.display.terminal import out, print_json, table
+from debate.display.wording import once_each
 from debate.running.estimate import Plan, Planned
 from debate.running.session import estimate_all, run_all
 from debate.settings.config import build
@@ -28,12 +30,8 @@ def run_or_plan(
     if dry_run:
         print_plans(wait_for(estimate_all(experiments, options)), as_json, several)
         return 0
-    bar = Bar()
-    try:
-        with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Ray prints there when a node is lost
-            results = wait_for(run_all(experiments, options, bar))
-    finally:
-        bar.close()
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Ray prints there when a node is lost
+        results = wait_for(run_all(experiments, options, Bar()))
     if as_json:
         print_as_json(results, several)
     elif several:
@@ -49,7 +47,7 @@ def print_as_json(results: Sequence[Result], several: bool) -> None:
     variants = {run: {"variants": spread} for spread in over_wordings(results) for run in spread.runs}
     objects = [result.model_dump() | variants.get(result.run, {}) for result in results]
     print_json(objects if several else objects[0])
-    for warning in once_each([(result.run, result.warnings) for result in results]):
+    for warning in once_each([(result.run, result.notices) for result in results]):
         say(warning)
 
 
@@ -59,7 +57,9 @@ def print_plans(planned: Sequence[Planned], as_json: bool, several: bool) -> Non
         print_json(objects if several else objects[0])
         return
     plans = [each.plan for each in planned]
-    rows = [plan_row(name, [plan]) for name, plan in zip(full_titles(planned), plans, strict=True)]
+    facts = [{"count": count(each.tasks, "task"), "tasks": f"tasks {each.tasks_hash[:6]}"} for each in planned]
+    labels = labels_of([Described(each.settings, own) for each, own in zip(planned, facts, strict=True)])
+    rows = [plan_row(text_of(label), [plan]) for label, plan in zip(labels, plans, strict=True)]
     if several:
         rows.append(plan_row("total", plans))
     out("The first prompt:", style="bold")

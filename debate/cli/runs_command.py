@@ -6,12 +6,13 @@ from typing import Any
 
 from arc import InputError
 from arc.fresh.names import CAVEAT
-from debate.analysis.frames import run_row
-from debate.analysis.labels import as_text, count, dollars, full_titles, setting_text
-from debate.analysis.result import Result
-from debate.analysis.runs import Runs
-from debate.cli.console import out, print_json, wrapped
-from debate.cli.score_tables import list_of_runs
+from debate.display.list_sections import list_of_runs
+from debate.display.names import full_titles
+from debate.display.phrases import as_text, count, dollars, setting_text
+from debate.display.terminal import out, print_json, table_of, wrapped
+from debate.reading.frames import run_row
+from debate.reading.runs import Runs
+from debate.reading.worded import WordedResult
 from debate.store.ledger import Ledger
 
 # The list shows the headline score, which the data frame calls `expected_score`. Its `score` is the agents' mean.
@@ -27,7 +28,7 @@ def list_runs(runs: Runs, where: Sequence[str], sort: str | None, as_json: bool)
         print_json([result.model_dump() | fields for result, fields in zip(results, more, strict=True)])
         return
     if results:
-        out(*list_of_runs(results, full_titles(results), running), "")
+        out(*table_of(list_of_runs(results, full_titles(results), running)), "")
     said = [] if results else ["There is no such run." if where else "There are no runs yet."]
     if any(len(result.arms) > 1 for result in results):
         said.append("A run's cost and turns are those of its method, without the controls.")
@@ -47,7 +48,7 @@ def list_runs(runs: Runs, where: Sequence[str], sort: str | None, as_json: bool)
         out(wrapped(CAVEAT if len(fresh) == len(results) else f"{', '.join(fresh)}: {CAVEAT}"))
 
 
-def chosen(runs: Runs, ids: Sequence[str], where: Sequence[str], sort: str | None) -> list[Result]:
+def chosen(runs: Runs, ids: Sequence[str], where: Sequence[str], sort: str | None) -> list[WordedResult]:
     """Returns the runs that meet the conditions, in order. Both name columns of the runs' data frame."""
     results, running = runs.results(ids or None), runs.running()
     rows = {result.run: run_row(result) | {"running": result.run in running} for result in results}

@@ -3,12 +3,12 @@
 from typing import Any
 
 from arc.terminal import say
-from debate.analysis.labels import flat, rescored, set_name, setting_text, varying
-from debate.analysis.runs import Runs
-from debate.cli.console import out, print_json, table, wrapped
-from debate.cli.run_details import print_details
-from debate.cli.score_tables import comparison_table
 from debate.cli.transcript_text import print_examples, print_transcript
+from debate.display.list_sections import differing_settings, pair_of_runs
+from debate.display.names import heading
+from debate.display.run_sections import by_task, details_of, the_answer, warnings_of
+from debate.display.terminal import PIPED_WIDTH, out, print_json, print_section, table_of, wrapped
+from debate.reading.runs import Runs
 
 
 def show_run(runs: Runs, run: str, as_json: bool) -> None:
@@ -18,7 +18,11 @@ def show_run(runs: Runs, run: str, as_json: bool) -> None:
             print_json(result)
             return
         tasks = runs.task_ids(run)
-    print_details(result, tasks)
+    for warning in warnings_of(result):
+        say(warning)
+    out(wrapped(heading(result), PIPED_WIDTH), style="bold")
+    for section in (*details_of(result), by_task(result, tasks), the_answer(result)):
+        print_section(section)
 
 
 def show_task(runs: Runs, run: str, task: str, prompts: bool) -> None:
@@ -39,18 +43,12 @@ def compare_runs(runs: Runs, run: str, others: list[str], as_json: bool, **stand
             print_json(comparisons if len(comparisons) > 1 else comparisons[0])
             return
         results = [runs[id] for id in (run, *others)]
-    settings = [flat(result.settings) | {"set of tasks": set_name(result)} for result in results]
-    differing = varying(settings)
-    if differing:
-        rows = [
-            (name, *(setting_text(name, each[name]) if name in each else None for each in settings))
-            for name in differing
-        ]
-        out(table(("setting", *(result.name or result.run for result in results)), rows))
-    if len(set(runs.templates(results).values())) > 1:
+        has_other_templates = len(set(runs.templates(results).values())) > 1
+    if has_other_templates:
         say("These runs used different prompt templates.")
-    for remark in dict.fromkeys(filter(None, map(rescored, results))):
-        out(remark)
+    if not (settings := differing_settings(results)).is_empty:
+        out(*table_of(settings), *settings.notes)
     for comparison, other in zip(comparisons, results[1:], strict=True):
-        out("", comparison_table(comparison, [results[0], other]), "")
-        out(wrapped(comparison.sentence), style="bold")
+        pair = pair_of_runs(comparison, [results[0], other])
+        out("", *table_of(pair), "")
+        out(*map(wrapped, pair.notes), style="bold")

@@ -11,8 +11,6 @@ from arc.metrics import CHOICES
 from arc.selection import DEFAULT_SOURCE
 from arc.terminal import PATH, json_option, out_option, price_option, verdict_option
 from debate.cli.flags import complete_run, run_argument
-from debate.settings.config import FIELDS
-from debate.settings.groups import DEFAULT_MARGIN
 
 EXPORTS = ["kaggle", "arcprize", "study", "jsonl", "csv", "chat", "bundle"]
 RESCORING = ("out", "metric", "price", "verdict")
@@ -83,16 +81,14 @@ def show(run: str, task: str | None, prompts: bool, source: bool, as_json: bool,
 @click.option(
     "--margin",
     type=float,
-    default=DEFAULT_MARGIN,
     metavar="POINTS",
-    show_default=True,
-    help=FIELDS["margin"].description,
+    help="A smaller difference than this counts as none. Default: the runs' own margin.",
 )
 @incomplete_option
 @rescoring_options
 @json_option
 def compare(
-    run: str, others: tuple[str, ...], margin: float, include_incomplete: bool, as_json: bool, **flags: Any
+    run: str, others: tuple[str, ...], margin: float | None, include_incomplete: bool, as_json: bool, **flags: Any
 ) -> None:
     """Test one run against others, task by task.
 

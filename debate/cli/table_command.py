@@ -2,26 +2,31 @@
 
 import sys
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 
 from arc import InputError
 from arc.outputs import check_output, write_text
 from arc.spreadsheets import CSV_ENCODING
 from arc.terminal import say
-from debate.analysis.at_cost import TaskBudget
-from debate.analysis.labels import once_each
-from debate.analysis.result import Result
-from debate.analysis.runs import Runs
+from debate.analysis.at_cost import MethodAtCost, MethodsAtCost
+from debate.analysis.methods import by_method, checked_sizes
+from debate.analysis.voting_at_cost import TaskBudget
 from debate.cli.buying import command_to_buy
+from debate.display.documents import FORMATS
+from debate.display.method_table import advice_on_gaps, against_voting, method_table, why_no_spend
+from debate.display.names import families_of
+from debate.display.run_table import run_table
+from debate.display.sections import Section
+from debate.display.wording import once_each
 from debate.exchange.inputs import inputs_of
-from debate.exchange.method_table import MethodTable
-from debate.exchange.paper import FORMATS, PaperTable
-from debate.exchange.run_table import run_table
+from debate.reading.runs import Runs
+from debate.reading.worded import WordedResult
 
 BY_SUFFIX = {".tex": "latex", ".csv": "csv"}
 
 
-def scored(results: Sequence[Result], split: str | None, include_incomplete: bool) -> list[Result]:
+def scored(results: Sequence[WordedResult], split: str | None, include_incomplete: bool) -> list[WordedResult]:
     results = [result for result in results if split in (None, result.provenance.split)]
     kept = [result for result in results if result.final and (result.method_is_complete or include_incomplete)]
     if not kept:
@@ -35,29 +40,59 @@ def scored(results: Sequence[Result], split: str | None, include_incomplete: boo
 
 def table_of(
     whole: Runs,
-    results: Sequence[Result],
+    results: Sequence[WordedResult],
     against: str | None,
     columns: str | None,
     at_cost: str | None,
     sizes: str | None,
-) -> PaperTable:
+) -> Section:
     runs = whole.public()
     results = runs.in_one_metric(results)
-    metric, asked = runs.metric_of(results), columns.split(",") if columns else []
-    if at_cost is not None:
-        methods = MethodTable(runs, results, metric, TaskBudget.of(at_cost), sizes)
-        table = methods.table(against, asked)
-        for samples in dict.fromkeys(methods.lacking):
-            say(f"Voting needs more samples of {samples.model} at this spend. Buy them, and list the new run too:")
-            say(command_to_buy(whole, samples, methods.budget))
+    asked = columns.split(",") if columns else []
+    if at_cost is None:
+        table = run_table(results, runs.effects(results, against), asked)
     else:
-        table = run_table(runs, results, metric, against, asked)
-    for warning in once_each([(result.name or result.run, result.warnings_beyond_caveats) for result in results]):
+        free = checked_sizes(sizes, runs.settings().values())
+        table = table_at_cost(whole, results, TaskBudget.of(at_cost), free, against, asked)
+    for warning in once_each([(result.name or result.run, result.notices_beyond_conclusion) for result in results]):
         say(warning)
     return table
 
 
-def write_table(runs: Runs, table: PaperTable, form: str | None, to: Path | None) -> None:
+def table_at_cost(
+    whole: Runs,
+    results: Sequence[WordedResult],
+    budget: TaskBudget,
+    sizes: list[str],
+    against: str | None,
+    asked: list[str],
+) -> Section:
+    runs = whole.public()
+    scored = MethodsAtCost(families_of(results, sizes), results, runs.transcripts, budget)
+    if not any(method.found.spends for method in scored.methods):
+        raise InputError(why_no_spend(results, budget))
+    baseline = None if against is None else baseline_named(against, scored.methods, runs, sizes)
+    table = method_table(scored, scored.against(baseline) if baseline else against_voting(scored), sizes, asked)
+    for advice in advice_on_gaps(scored, sizes):
+        say(advice)
+    if baseline and not baseline.found.scores:
+        say(f"There are no differences, because {baseline.family.name} has no score at this spend.")
+    for samples in scored.lacking:
+        say(f"Voting needs more samples of {samples.model} at this spend. Buy them, and list the new run too:")
+        say(command_to_buy(whole, samples, budget))
+    return table
+
+
+def baseline_named(against: str, methods: Sequence[MethodAtCost], runs: Runs, sizes: Sequence[str]) -> MethodAtCost:
+    """Returns the method of a protocol, or of a run. Of several with that protocol, it is the strongest."""
+    named = [each for each in methods if each.family.runs[0].method == against]
+    named = named or [each for each in methods if len(by_method([*each.family.runs, runs[against]], sizes)) == 1]
+    if not named:
+        raise InputError(f"--against {against}: that run's method is not in this table")
+    return max(named, key=lambda each: each.found.score if each.found.scores else -inf)
+
+
+def write_table(runs: Runs, table: Section, form: str | None, to: Path | None) -> None:
     form = form or BY_SUFFIX.get(to.suffix.lower() if to else "", "markdown")
     text = FORMATS[form](table)
     if to is None:

@@ -10,9 +10,9 @@ from rich.text import Text
 from arc import Grid, Puzzle
 from arc.grid import PALETTE
 from arc.terminal import printable
-from debate.analysis.labels import capitalised, count
 from debate.analysis.transcript import Transcript
-from debate.cli.console import out
+from debate.display.phrases import capitalised, count
+from debate.display.terminal import out
 from debate.graph.graph import words_of
 from debate.graph.timeline import Hearing, Timeline, troubles_of
 from debate.store.records import Receipt, Turn

@@ -12,9 +12,9 @@ from rich.progress import track
 from arc import InputError
 from arc.files import expanded
 from arc.terminal import say
-from debate.analysis.labels import count
-from debate.cli.console import console, out, print_json, table
 from debate.cli.progress import LOG_SECONDS
+from debate.display.phrases import count
+from debate.display.terminal import console, out, print_json, table
 from debate.models.providers import SHORTHANDS
 from debate.training.chat_export import TASKS_SUFFIX
 from debate.training.examples import read_examples, split

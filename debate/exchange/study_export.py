@@ -14,13 +14,13 @@ from arc.outputs import write_text
 from arc.scores import overlap
 from arc.terminal import say
 from arc.views import ORIGINAL
-from debate.analysis.labels import models_of
 from debate.analysis.transcript import Transcript, all_transcripts
-from debate.analysis.unmasking import unmasked
 from debate.answers.extraction import read_answer
+from debate.display.names import models_of
 from debate.exchange.study_format import FILENAME, FOLDER, entry_key
 from debate.exchange.submissions import say_what_is_left_out
 from debate.models.chat import Message, Reply
+from debate.reading.unmasking import unmasked
 from debate.settings.experiment import standard_verdict
 from debate.store.records import PLANTED, Agreement, ArmRecord, Turn
 from debate.store.run import Run

@@ -10,8 +10,8 @@ from arc.disguise import Disguised
 from arc.files import file_stem
 from arc.outputs import drafts, write_text
 from arc.terminal import say
-from debate.analysis.labels import count
 from debate.analysis.transcript import Transcript, transcripts
+from debate.display.phrases import count
 from debate.store.run import Run
 from debate.store.store import Store
 

@@ -11,12 +11,12 @@ from arc.disguise import Disguised
 from arc.outputs import write_text
 from arc.spreadsheets import CSV_ENCODING, csv_lines
 from arc.views import ORIGINAL
-from debate.analysis.frames import outcome_of
-from debate.analysis.summaries import summarise
+from debate.analysis.summaries import own_result
 from debate.analysis.transcript import Transcript, all_transcripts
-from debate.analysis.unmasking import unmasked
 from debate.exchange.submissions import say_what_is_left_out
 from debate.models.chat import Reply
+from debate.reading.frames import outcome_of
+from debate.reading.unmasking import unmasked
 from debate.store.records import ArmRecord, Turn, TurnId
 from debate.store.run import Run
 from debate.store.store import Store
@@ -27,7 +27,7 @@ def rows(store: Store, run: Run) -> Iterator[dict[str, Any]]:
     say_what_is_left_out(run, "their turns are not written")
     given = run.settings.as_dict()["parameters"]
     parameters = {name: value if has_one_type([value]) else json.dumps(value) for name, value in given.items()}
-    votes = summarise(store, run).strongest_vote if run.votes else {}
+    votes = own_result(store, run).strongest_vote if run.votes else {}
     for stored in all_transcripts(store, run, votes=votes):
         case, judges_view = unmasked(stored), stored.task.view if isinstance(stored.task, Disguised) else ORIGINAL
         for arm, debate in case.arms.items():

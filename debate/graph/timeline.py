@@ -7,10 +7,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 from arc import Grid
-from debate.analysis.labels import arm_title, count, listed, method_name
 from debate.analysis.transcript import Transcript
+from debate.display.names import arm_title
+from debate.display.phrases import count, listed
 from debate.protocols.agreement import AGREED, programs_agree
 from debate.protocols.control import control_of
+from debate.protocols.method import method_name
 from debate.settings.experiment import JUDGED
 from debate.store.records import DEBATE, Agreement, Ruling, Turn, TurnId
 from debate.verdicts.candidates import Candidate, candidates_of, contending, pooled

@@ -23,7 +23,9 @@ class Slot(NamedTuple):
     position: int
 
 
-TryOut = Callable[[Mapping[Slot, list[Arm]], Callable[[Slot, ArmRecord], None]], Awaitable[None]]
+Take = Callable[[Slot, ArmRecord], float]
+"""Receives the record of an arm that was tried out, and estimates what share of the control's work that was."""
+TryOut = Callable[[Mapping[Slot, list[Arm]], Take], Awaitable[None]]
 """A function that plays some arms on some cases without storing them, and hands each record to its second argument."""
 
 
@@ -95,3 +97,10 @@ def control_of(arm: str) -> type[Control]:
     """Returns the control to which a stored arm belongs. For the method's own arm that is the plain base class."""
     known = {kind.ARM: kind for kind in map(control_named, [*CONTROLS, PLANTED])} if arm != DEBATE else {}
     return known.get(VOTING if holds_samples(arm) else arm.partition(":")[0], Control)
+
+
+def arm_name(arm: str) -> str:
+    """Names an arm as JSON and CSV do, as in "independent voting" for the arm "voting"."""
+    kind, _, model = arm.partition(":")
+    name = getattr(control_of(arm), "TITLE", kind)
+    return f"{name} by {model}" if model else name

@@ -21,7 +21,6 @@ from debate.store.fingerprint import fingerprint
 # --topology is another way to write --set topology=…, and is stored as a setting of its own.
 TOPOLOGY = "topology"
 MAX_DEPTH = 100
-USUAL_TITLE = "{agents}, {protocol}"
 
 
 class Size:
@@ -126,9 +125,14 @@ def summary_of(function: Callable[..., Any]) -> str:
     return " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
 
 
-def title_of(name: str) -> str:
-    """Returns how a run of this protocol is described, as a format with the fields agents, rounds and protocol."""
-    return getattr(module_of(name), "TITLE", USUAL_TITLE) if name in LIBRARY else USUAL_TITLE
+def method_name(protocol: str) -> str:
+    """Returns a protocol's name without the hash that a user's function is stored under."""
+    return protocol.partition("@")[0]
+
+
+def sizes_of(name: str) -> tuple[str, ...]:
+    """Returns those of "agents" and "rounds" that a label of this protocol gives. A library file may name its own."""
+    return getattr(module_of(name), "SIZES", ("agents",)) if name in LIBRARY else ("agents",)
 
 
 def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:

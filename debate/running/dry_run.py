@@ -97,7 +97,7 @@ class DryRun:
             self.habits[alike] = habits_of(model, direct, self.store)
         return self.habits[alike]
 
-    def note(self, setup: Setup, case: Case, progress: float) -> None:
+    def note(self, setup: Setup, case: Case) -> None:
         """Adds a case to its run's plan: its stored calls, the places of the others, and its batches."""
         plan = self.plans[setup.run.id]
         if not case.waits:
@@ -150,6 +150,9 @@ class DryRun:
 
     def skip(self, setup: Setup, tasks: Sequence[str]) -> None:
         """Does nothing, because no call fails in a dry run."""
+
+    def advance(self, setup: Setup, arm: str, cases: float) -> None:
+        """Does nothing, because a dry run shows no progress."""
 
     def note_votes(self, setup: Setup, votes: list[Vote]) -> None:
         """Does nothing, because a dry run scores no vote."""

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from arc import InputError, Task
 from arc.submission_files import ATTEMPTS
-from debate.analysis.origin import experiment_of
-from debate.analysis.result import Result
-from debate.analysis.summaries import summarise
+from debate.analysis.summaries import own_result
 from debate.models.absent import Absent
 from debate.models.chat import Model
 from debate.models.configured import ConfiguredModel
@@ -15,6 +13,8 @@ from debate.models.local.provenance import TrainedOn
 from debate.models.providers import Endpoint
 from debate.models.recording import RecordedIdentity, RecordedSpec
 from debate.models.roster import LOCAL_CPU_MAX_TOKENS, LOCAL_GPU_MAX_TOKENS, Roster, local_settings
+from debate.reading.origin import Origin, experiment_of
+from debate.reading.worded import WordedResult
 from debate.running.setup import Setup
 from debate.running.sweep_setup import with_tasks
 from debate.settings.experiment import Experiment
@@ -104,7 +104,7 @@ def is_imported(experiment: Experiment) -> bool:
     return isinstance(experiment.model[0], str) and experiment.model[0].startswith("study/")
 
 
-def imported_result(experiment: Experiment, options: Options) -> Result:
+def imported_result(experiment: Experiment, options: Options) -> WordedResult:
     """Returns the stored result of the imported run that the experiment describes.
 
     An imported run has no model to ask and no prompts of ours, so a changed experiment raises InputError.
@@ -113,4 +113,4 @@ def imported_result(experiment: Experiment, options: Options) -> Result:
         run = store.run(experiment.name) if experiment.name else None
         if run is None or not run.spec.is_imported or experiment_of(store, run) != experiment:
             raise InputError(f"{experiment.model[0]} is the model of an imported run, whose settings cannot change")
-        return summarise(store, run)
+        return WordedResult.of(own_result(store, run), Origin(store.folder.absolute(), run.id))

@@ -14,6 +14,7 @@ from debate.analysis.totals import result_of
 from debate.analysis.transcript import Transcript, transcripts
 from debate.answers.execution import Programs
 from debate.calls.caller import Caller
+from debate.display.names import arm_title
 from debate.models.chat import Misconfigured, Stop
 from debate.running.replay import not_repeatable, reproduces
 from debate.running.setup import Setup
@@ -34,8 +35,11 @@ class Watcher:
     def start(self, cases: int, caller: Caller, interactive: bool) -> None:
         pass
 
-    def advance(self, cases: float) -> None:
-        pass
+    def advance(self, arm: str, cases: float) -> None:
+        """Learns that work worth so many cases was done, and the title of the arm that did it."""
+
+    def close(self) -> None:
+        """Learns that no more calls will be sent."""
 
     def show_first(self, debate: Transcript) -> None:
         """Receives the first finished debate of a run with a local model, while others are still to come."""
@@ -54,16 +58,18 @@ class Recorder:
         self.played: defaultdict[Setup, list[str]] = defaultdict(list)
         """For each setup, the task of each case on which the method was played, in the order in which they ended."""
 
-    def note(self, setup: Setup, case: Case, progress: float) -> None:
+    def note(self, setup: Setup, case: Case) -> None:
         if setup.has_new_templates:
             setup.note_what_was_used()
             self.store.amend(setup.run, "spec.rendered", setup.run.spec.rendered)
         self.store.put_case(setup.run, case)
-        self.watcher.advance(progress)
         self.finished[setup.run.id, case.task] += case.complete
         self.show_if_first(setup, case)
         if not setup.settings.has_voting:  # its sizes, and a sequential run's tasks, are known only at the end
             self.score_finished_tasks(setup)
+
+    def advance(self, setup: Setup, arm: str, cases: float) -> None:
+        self.watcher.advance(arm_title(arm, {"protocol": setup.settings.protocol}), cases)
 
     def show_if_first(self, setup: Setup, case: Case) -> None:
         if self.has_shown_one or not case.debate.complete or setup.run.cases == 1:

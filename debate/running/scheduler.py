@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import sys
 import zlib
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -15,7 +16,7 @@ from debate.answers.execution import Programs
 from debate.calls.call import Payer, Replies
 from debate.calls.pacing import Slots
 from debate.protocols.arm import Arm, play
-from debate.protocols.control import Control, Slot, control_of
+from debate.protocols.control import Control, Slot, Take, control_of
 from debate.protocols.controls.voting import Voting
 from debate.running.resuming import kept_case
 from debate.running.setup import CaseKey, Setup
@@ -26,12 +27,18 @@ from debate.store.stored_keys import StoredKeys
 from debate.verdicts.rulings import with_rulings
 from sandbox import Limits
 
+MOST_PREPARED = 0.95
+"""A control only estimates its progress, so that never reaches the end while it prepares."""
+
 
 class CaseSink(Protocol):
     """Receives the scheduler's cases. `Recorder` does that in a real run, and `DryRun` in a dry run."""
 
-    def note(self, setup: Setup, case: Case, progress: float) -> None:
+    def note(self, setup: Setup, case: Case) -> None:
         """Takes a case as far as it has been played. A case that waits for a control is noted again after that."""
+
+    def advance(self, setup: Setup, arm: str, cases: float) -> None:
+        """Learns of an arm's progress, in cases. The method and each control that waits have an equal share."""
 
     def fail(self, error: Exception) -> None:
         """Takes an exception that a case raised. The cases under way go on, unless this method raises too."""
@@ -111,6 +118,9 @@ class ExperimentPlayer:
         self.stored_as = scheduler.stored_keys.for_run(setup.run)
         self.controls = setup.controls()
         self.later_controls = [control for control in self.controls if control.WAITS]
+        self.share = 1 / (1 + len(self.later_controls))
+        self.prepared: defaultdict[Control, float] = defaultdict(float)
+        """The share of its work that each later control has done while it prepared."""
         self.keys: dict[Slot, CaseKey] = {}
         self.unfinished: set[Slot] = set()
         self.unobserved: set[Slot] = set()
@@ -185,7 +195,8 @@ class ExperimentPlayer:
             self.unobserved.discard(slot)
         if case.waits:
             self.lacking[slot] = list(self.later_controls)
-        self.note(slot, case, runner, progress=1 / (1 + len(self.later_controls)) if case.waits else 1)
+        self.note(slot, case, runner)
+        self.sink.advance(self.setup, DEBATE, self.share if case.waits else 1)
         if is_new:
             await self.sink.note_played(self.setup, slot.task)
 
@@ -193,13 +204,13 @@ class ExperimentPlayer:
         """Prepares a control that waits, and tries again if failing tasks were skipped. Returns whether it is ready."""
         while any(control in each for each in self.lacking.values()) and not self.sink.is_stopped(self.setup):
             with suppress(Unprepared):
-                await control.prepare(self.try_out)
+                await control.prepare(partial(self.try_out, control))
                 return True
             if not self.skip_failing():
                 break
         return False
 
-    async def try_out(self, arms: Mapping[Slot, list[Arm]], take: Callable[[Slot, ArmRecord], None]) -> None:
+    async def try_out(self, control: Control, arms: Mapping[Slot, list[Arm]], take: Take) -> None:
         """Plays arms for a control without storing them. Raises Unprepared if any of them did not finish."""
         left = set(arms)
 
@@ -209,9 +220,11 @@ class ExperimentPlayer:
             if all(record.complete for record in records):
                 left.discard(slot)
                 for record in records:
-                    take(slot, record)
+                    done = min(take(slot, record), MOST_PREPARED - self.prepared[control])
+                    self.prepared[control] += done
+                    self.sink.advance(self.setup, control.ARM, done * self.share * len(self.held))
             else:
-                self.note(slot, self.unpacked(slot), runner, progress=0)
+                self.note(slot, self.unpacked(slot), runner)
 
         await self.run_jobs(play_in_part, left)
         if left:
@@ -225,8 +238,8 @@ class ExperimentPlayer:
         order = [Control, *map(type, self.controls)]
         arms = dict(sorted(arms.items(), key=lambda pair: order.index(control_of(pair[0]))))
         self.lacking[slot] = [each for each in self.lacking[slot] if each is not control]
-        progress = case.waits / (1 + len(self.later_controls))
-        self.note(slot, case.model_copy(update={"arms": arms, "waits": bool(self.lacking[slot])}), runner, progress)
+        self.sink.advance(self.setup, control.ARM, case.waits * self.share * (1 - self.prepared[control]))
+        self.note(slot, case.model_copy(update={"arms": arms, "waits": bool(self.lacking[slot])}), runner)
 
     async def play_control(self, control: Control, slot: Slot, runner: TurnRunner) -> dict[str, ArmRecord]:
         arms = control.arms(slot)
@@ -240,12 +253,12 @@ class ExperimentPlayer:
             return record
         return await with_rulings(record, runner, self.setup.own_verdict, self.setup.run.pool)
 
-    def note(self, slot: Slot, case: Case, runner: TurnRunner, progress: float) -> None:
+    def note(self, slot: Slot, case: Case, runner: TurnRunner) -> None:
         """Hands a case to the sink, and keeps track of whether it has failed, waits or is finished."""
         if runner.faults:
             case = case.model_copy(update={"fault": runner.faults[-1]})
             self.failing.add(slot.task)
-        self.sink.note(self.setup, case, progress)
+        self.sink.note(self.setup, case)
         if self.later_controls:
             self.held[slot] = zlib.compress(case.model_dump_json(exclude_defaults=True).encode(), 1)
         if case.complete and not self.lacking.get(slot):

@@ -12,17 +12,18 @@ from pathlib import Path
 
 from arc import InputError
 from arc.files import expanded
-from debate.analysis.labels import count, dollars
-from debate.analysis.origin import Origin
 from debate.analysis.rescoring import Scoring
 from debate.analysis.result import Result
 from debate.analysis.summaries import keep_result, own_result
 from debate.answers.execution import Executor
 from debate.calls.caller import Caller
+from debate.display.phrases import count, dollars
 from debate.models.chat import Misconfigured, Stop
 from debate.models.configured import ConfiguredModel
 from debate.models.human import Human
 from debate.models.roster import Roster
+from debate.reading.origin import Origin
+from debate.reading.worded import WordedResult
 from debate.running.circumstances import note_sizes_of_sets
 from debate.running.dry_run import plan
 from debate.running.estimate import Planned
@@ -84,7 +85,7 @@ class Session:
                 f"so {again} call(s) are new and will be paid for again."
             )
 
-    async def run(self, watcher: Watcher) -> list[Result]:
+    async def run(self, watcher: Watcher) -> list[WordedResult]:
         """Plays all the runs, and returns a result for each run and each way in which it is scored."""
         started = time.monotonic()
         if not self.options.offline:
@@ -120,12 +121,13 @@ class Session:
         caller = Caller(self.store, self.options, self.paying_runs(to_play), self.executors_by_run())
         recorder = Recorder(self.store, caller, watcher, self.executors)
         has_human = any(isinstance(each.model, Human) for setup in to_play for each in setup.models.values())
+        watcher.start(sum(setup.run.cases for setup in to_play), caller, has_human)
         try:
             with marked_as_running(self.store.folder, [setup.run.id for setup in self.setups]):
-                watcher.start(sum(setup.run.cases for setup in to_play), caller, has_human)
                 await Scheduler(self.store, self.options, caller, self.executors, recorder).play(to_play)
         finally:
             await caller.close()
+            watcher.close()
             for setup in to_play:
                 self.counts[setup.run.id] += caller.counts[setup.run.id]
                 self.store_what_was_used(setup)
@@ -198,7 +200,7 @@ class Session:
             self.store.rename(holder, f"{run.name}-{holder}")
             log.warning(f"Run {run.id} takes over the name {run.name}, and run {holder} is now {run.name}-{holder}.")
 
-    def result(self, setup: Setup, recorder: Recorder) -> Result:
+    def result(self, setup: Setup, recorder: Recorder) -> WordedResult:
         """Returns a run's result under the scoring that this setup asks for."""
         run, asked = self.store.run(setup.run.id), setup.run
         prices = asked.prices if self.options.offline and asked.prices != run.prices else {}
@@ -206,7 +208,7 @@ class Session:
             result = own_result(self.store, run, Scoring(asked.metric, prices=prices, margin=asked.margin))
         else:
             result = keep_result(self.store, run, recorder.result(run))
-        return result.made_in(Origin(expanded(self.options.out).absolute(), run.id, setup.experiment))
+        return WordedResult.of(result, Origin(expanded(self.options.out).absolute(), run.id, setup.experiment))
 
     async def missing_calls(self) -> str:
         """Returns a sentence on how many calls an offline run lacks."""
@@ -285,13 +287,20 @@ def open_store(options: Options, dry: bool, stack: AsyncExitStack) -> Store:
     return scratch
 
 
-async def run_all(experiments: Sequence[Experiment], options: Options, watcher: Watcher | None = None) -> list[Result]:
-    imported = [imported_result(each, options) for each in experiments if is_imported(each)]
-    ours = [each for each in experiments if not is_imported(each)]
-    if not ours:
-        return imported
-    async with session(ours, options) as ready:
-        return [*await ready.run(watcher or Watcher()), *imported]
+async def run_all(
+    experiments: Sequence[Experiment], options: Options, watcher: Watcher | None = None
+) -> list[WordedResult]:
+    """Returns a result for each distinct experiment, in their order. Imported runs are only read."""
+    imported = {place: imported_result(each, options) for place, each in enumerate(experiments) if is_imported(each)}
+    places = [place for place in range(len(experiments)) if place not in imported]
+    played = {}
+    if places:
+        async with session([experiments[place] for place in places], options) as ready:
+            results = await ready.run(watcher or Watcher())
+            played = {
+                places[ready.asked.index(setup)]: each for setup, each in zip(ready.scorings(), results, strict=True)
+            }
+    return [result for _, result in sorted((imported | played).items())]
 
 
 async def estimate_all(experiments: Sequence[Experiment], options: Options) -> list[Planned]:

@@ -8,7 +8,7 @@ from arc import InputError, Task
 from arc.fresh.names import PUBLIC_NAMES, draw_named
 from arc.fresh.sets import DEFAULT_COUNT
 from arc.selection import DEFAULT_RULE, select_tasks
-from debate.analysis.labels import as_text, flat, varying
+from debate.display.phrases import as_text
 from debate.models.recording import HOW_TO_PRICE, Recording
 from debate.models.roster import Roster, merged_settings
 from debate.models.user_model import OwnModel
@@ -17,6 +17,7 @@ from debate.running.setup import Setup
 from debate.settings.config import flag
 from debate.settings.experiment import Experiment
 from debate.store.fingerprint import fingerprint
+from debate.store.spec import flat, varying
 from debate.store.store import Store
 
 log = logging.getLogger("debate")

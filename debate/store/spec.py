@@ -4,7 +4,7 @@ Whether two runs are the same, or are related in some way, is always a question 
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -123,6 +123,16 @@ def flat(settings: Mapping[str, Any]) -> dict[str, Any]:
     parameters = settings.get("parameters", {})
     named = {f"parameters.{name}" if name in TAKEN_NAMES else name: parameters[name] for name in parameters}
     return {name: value for name, value in settings.items() if name != "parameters"} | named
+
+
+def varying(everyone: Sequence[Mapping[str, Any]], ignore: Iterable[str] = ()) -> list[str]:
+    """Returns the names of the settings that differ among these."""
+    # `control` and `controls` say the same, unless the runs have different controls.
+    has_other_controls = len({tuple(one.get("control", ())) for one in everyone} - {()}) > 1
+    left_out = {*ignore, "controls" if has_other_controls else "control"}
+    left_out |= {"control"} if "controls" in ignore else set()
+    names = [name for name in dict.fromkeys(name for one in everyone for name in one) if name not in left_out]
+    return [name for name in names if any(other.get(name) != everyone[0].get(name) for other in everyone)]
 
 
 TAKEN_NAMES = {*Experiment.model_fields, *TASKS, *ADDITIONS, "code", "identities", "templates", "pool"}

@@ -32,6 +32,11 @@ class Spend(NamedTuple):
     cost_usd: float | None
     tokens: float
 
+    @property
+    def amount(self) -> float:
+        """Its dollars, or if there are none its tokens."""
+        return self.cost_usd or self.tokens
+
     @classmethod
     def of(cls, calls: Sequence[Receipt]) -> "Spend":
         usages = list({call.key: call.usage for call in calls}.values())

@@ -21,9 +21,6 @@ const note = (...text) => h("p", { class: "soft" }, text);
 const warning = (...text) => h("p", { class: "sentence warning" }, text);
 const whole = (value) => (value === null ? "unknown" : Math.round(value).toLocaleString("en"));
 const plural = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
-// These two are for single tasks. A run's numbers arrive as text, formatted as the terminal formats them.
-const percent = (share) => (share === undefined ? null : `${(100 * share).toFixed(1)}%`);
-const points = (share) => `${share > 0 ? "+" : ""}${(100 * share).toFixed(1)}`;
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const heading = (text) => h("h1", { tabindex: -1 }, text);
 

@@ -1,7 +1,5 @@
 // The overview. Its sentences and numbers are made by plots/overview.py, and are only laid out here.
 
-const SHOWN_TONES = { lower: "bad", higher: "good", "not really tried": "warn" };
-
 const runOf = (report, id) => report.runs.find((run) => run.run === id);
 const statusTag = (run) => run.status && tag(run.status, "warn");
 const picture = ({ title, size: [width, height], svg: source }) =>
@@ -26,24 +24,23 @@ const figuresView = (report) => [
 
 const twoLines = (first, second) => [h("span", { class: "whole" }, first), second && h("span", { class: "under" }, second)];
 
-function differenceCell({ points, interval, shown }, from, href) {
-  const words = `${points}${from ? ` from ${from}` : ""}`;
-  return twoLines([href ? h("a", { href, title: "Compare the two runs task by task" }, words) : words, " ", tag(shown, SHOWN_TONES[shown])], interval);
+function differenceCell({ points, interval, shown }, href) {
+  return twoLines([href ? h("a", { href, title: "Compare the two runs task by task" }, points) : points, " ", tag(...shown)], interval);
 }
 
 // A row is a run or one of its controls. Only a control has an `arm`.
 function overviewColumns(report, group) {
   const name = (row) => h("div", { class: `named ${row.arm ? "control" : ""}` },
     row.arm ? controlIcon(row.arm, seriesColour(row.series)) : letterOf(report, row.run),
-    h("div", {}, row.arm ? row.name : h("a", { href: link("run", row.run) }, row.name), " ", statusTag(row), row.about && h("span", { class: "under" }, row.about)));
-  const difference = ({ difference, run, arm }) =>
-    difference && differenceCell(difference, runOf(report, difference.from).letter, !arm && link("compare", difference.from, run));
+    h("div", {}, row.arm ? row.name : h("a", { href: link("run", row.run) }, row.name), " ", statusTag(row), " ", row.finding && tag(...row.finding), row.about && h("span", { class: "under" }, row.about)));
+  const difference = ({ difference, run, is_highest }) =>
+    is_highest ? tag("highest", "good") : difference && differenceCell(difference, difference.rival && link("compare", difference.rival, run));
   return {
     run: { name: "Run", value: (row) => row.name.toLowerCase(), cell: name },
-    score: { name: capital(group.score_title), value: (row) => row.score, cell: (row) => row.score_text && twoLines(h("strong", {}, row.score_text), h("span", { class: "whole" }, row.interval_text)) },
-    cost: { name: capital(group.cost_title), value: (row) => row.cost, cell: (row) => row.cost_text },
+    score: { name: group.score_title, value: (row) => row.score, cell: (row) => row.score_text && twoLines(h("strong", {}, row.score_text), h("span", { class: "whole" }, row.interval_text)) },
+    cost: { name: group.cost_title, value: (row) => row.cost, cell: (row) => row.cost_text },
     unreadable: { name: "Unreadable turns", cell: (row) => row.unreadable && h("span", { class: "whole" }, row.unreadable) },
-    ...(group.rows.some((row) => row.difference || row.controls.length) && { difference: { name: "Difference in points", cell: difference } }),
+    ...((group.rows.length > 1 || group.rows[0].controls.length > 0) && { difference: { name: "Points from the highest", cell: difference } }),
     ...(group.rows.some((row) => row.against) && { against: { name: `Difference from ${report.against}`, cell: (row) => row.against && differenceCell(row.against) } }),
   };
 }
@@ -54,23 +51,15 @@ function highlightRun(event) {
   for (const part of event.currentTarget.querySelectorAll("figure [data-run]")) part.classList.toggle("away", Boolean(run) && part.dataset.run !== run);
 }
 
-function tableNote(report) {
-  const shown = report.groups.flatMap((group) => group.rows).map((row) => row.difference?.shown);
-  return h("p", { class: "under" }, "The small figures are 95% intervals, unless they give another level. ",
-    shown.some(Boolean) && "Each run is set against the one with the highest score, task by task, with a correction for all pairs of runs. ",
-    "The ", h("a", { href: link("terms") }, "glossary"), " explains the other terms.");
-}
-
 function groupCard(report, group, sortable) {
-  const remarks = (title, items) => items.length > 0 && h("div", {}, h("h3", {}, title), h("ul", { class: "remarks" }, items));
-  const who = (remark) => remark.who && h("strong", {}, `${remark.who}: `);
+  const tableNote = h("p", { class: "under" }, group.note, " The ", h("a", { href: link("terms") }, "glossary"), " explains the terms.");
   return h("section", { class: "card group" },
     h("p", { class: "soft about" }, group.title),
     h("h2", { class: "lead" }, group.lead),
     group.details && h("p", { class: "details" }, group.details),
-    remarks("What the controls show", group.findings.map((finding) => h("li", {}, who(finding), h("strong", { class: finding.tone }, `${finding.title}. `), finding.meaning))),
-    h("div", { class: "standings", onmouseover: highlightRun, onmouseleave: highlightRun }, scatter(report, group), h("div", { class: "ranking" }, sortable.element, group === report.groups[0] && tableNote(report))),
-    remarks("Limits", group.limits.map((limit) => h("li", {}, who(limit), limit.text))));
+    h("div", { class: "standings", onmouseover: highlightRun, onmouseleave: highlightRun }, scatter(report, group), h("div", { class: "ranking" }, sortable.element, tableNote)),
+    group.at_cost && h("div", { class: "at-cost" }, sectionCard(group.at_cost, "The methods at one cost")),
+    group.limits.length > 0 && h("div", {}, h("h3", {}, "Limits"), h("ul", { class: "remarks" }, group.limits.map((limit) => h("li", {}, limit)))));
 }
 
 function overview(report) {
@@ -84,7 +73,7 @@ function overview(report) {
   return [
     h("div", { class: "row spread" }, heading(report.runs.length > 1 ? "Which method did best?" : "How did the method do?"),
       report.runs.length > 1 && h("a", { class: "button", href: link("compare") }, "Compare two runs →")),
-    report.groups.length > 1 && warning(`These runs differ in their tasks or their metric, so they stand in ${report.groups.length} separate groups. `,
+    report.groups.length > 1 && warning("These runs differ in their tasks or their metric, so they stand in separate groups. ",
       "A score in one group cannot be ranked against a score in another."),
     tables.map(({ group, sortable }) => groupCard(report, group, sortable)),
   ];

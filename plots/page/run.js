@@ -3,22 +3,19 @@
 const facts = (values) => h("dl", {}, Object.entries(values).map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
 const tile = (name, value, remark) => card(null, h("span", { class: "soft" }, name), h("strong", {}, value), h("span", { class: "soft" }, remark));
 
-function conclusion({ title, tone, gap, sentences, caveats }) {
-  if (!title) return caveats.map((caveat) => warning(caveat));
-  return card("Did the method help?", h("div", { class: "answer" },
-    h("p", { class: "lead" }, h("strong", { class: tone }, title), `: ${gap}`),
-    sentences.map((sentence, index) => h("p", { class: "sentence" }, [sentence, ...(index ? [] : caveats)].join(" ")))));
-}
+// Draws a section of debate/display. A paper's table has its caption as its title, so it is given a heading.
+const sectionCard = ({ title, header, rows, notes }, heading) =>
+  card(heading ?? title, rows.length > 0 && table(header, rows), [...(heading ? [title] : []), ...notes].map((text) => note(text)));
 
 function runView(report, run) {
   return [
     runHeading(report, run, "run"),
-    h("div", { class: "tiles" }, run.tiles.map((each) => tile(...each))),
-    conclusion(run.conclusion),
+    card("The answer", h("div", { class: "answer" },
+      run.finding && h("p", { class: "lead" }, h("strong", { class: run.finding[1] }, capital(run.finding[0]))),
+      run.answer.map((sentence) => h("p", { class: "sentence" }, sentence)))),
     run.warnings.map((text) => warning(text)),
-    run.tables.map(({ title, header, rows, notes }) => card(title, table(header, rows), notes.map((text) => note(text)))),
+    run.sections.map((section) => sectionCard(section)),
     figures(report, run.run),
-    card(`Turns and failures${run.controls.length ? ", in all arms" : ""}`, facts(run.turns)),
     card("The method's argument graphs", facts(run.graph)),
     card("Settings", facts(run.setting_facts)),
     card("Provenance", facts(run.provenance)),

@@ -7,6 +7,7 @@ const CONTROL_SHAPES = { voting: "M-5 -5h10v10h-10z", solo: "M0 -6.5L6.5 5h-13z"
 const OTHER_SHAPE = "M-5 -5L5 5M5 -5L-5 5";
 // Costs that span more than this factor get a logarithmic axis.
 const WIDEST_LINEAR = 8;
+const DISC = 9;
 
 const seriesColour = (series) => (series === null ? "#6b7280" : SERIES_COLOURS[series % SERIES_COLOURS.length]);
 const controlShape = (arm) => (Object.hasOwn(CONTROL_SHAPES, arm) ? CONTROL_SHAPES[arm] : OTHER_SHAPE);
@@ -50,11 +51,23 @@ function scatterAxes(group, points) {
       svg("path", { class: "rule", d: `M${x(tick)} ${bottom}v5` }),
       svg("text", { x: x(tick), y: bottom + 20 }, tick.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 })),
     ]),
-    svg("text", { x: (PLOT.left + right) / 2, y: PLOT.height - 4 }, capital(group.cost_title), costs.isLogarithmic && ", on a logarithmic scale"),
-    svg("text", { transform: `translate(10 ${(PLOT.top + bottom) / 2}) rotate(-90)` }, capital(group.score_title)),
+    svg("text", { x: (PLOT.left + right) / 2, y: PLOT.height - 4 }, group.cost_title, costs.isLogarithmic && ", on a logarithmic scale"),
+    svg("text", { transform: `translate(10 ${(PLOT.top + bottom) / 2}) rotate(-90)` }, group.score_title),
     group.copy.score > 0 && svg("path", { class: "baseline", d: `M${PLOT.left} ${y(group.copy.score)}H${right}` }),
   ];
   return { x, y, drawn };
+}
+
+// Moves each disc that would hide an earlier one to the nearest free place on a spiral. A stalk leads back to its point.
+function besideEachOther(points) {
+  const places = [];
+  const isFree = ([x, y]) => x > PLOT.left && x < PLOT.width - DISC && y > DISC && y < PLOT.height - PLOT.bottom + DISC &&
+    places.every(([otherX, otherY]) => Math.hypot(x - otherX, y - otherY) >= 2 * DISC);
+  for (const [x, y] of points) {
+    const spiral = Array.from({ length: 2000 }, (_, step) => [x + 4 * Math.sqrt(step) * Math.cos(2.4 * step), y + 4 * Math.sqrt(step) * Math.sin(2.4 * step)]);
+    places.push(spiral.find(isFree) ?? [x, y]);
+  }
+  return places;
 }
 
 function scatter(report, group) {
@@ -69,8 +82,10 @@ function scatter(report, group) {
     stroke: seriesColour(series),
     points: runs.filter((row) => row.series === series).sort((one, other) => one.cost - other.cost).map((row) => `${x(row.cost)},${y(row.score)}`).join(" "),
   });
-  const disc = (row) => svg("a", { href: link("run", row.run), tabindex: -1 },
-    svg("g", { class: "point", ...at(row) }, tip(row), svg("circle", { r: 9, fill: seriesColour(row.series) }), svg("text", { y: 4 }, runOf(report, row.run).letter)));
+  const places = besideEachOther(runs.map((row) => [x(row.cost), y(row.score)]));
+  const stalk = (row, index) => svg("path", { class: "rule stalk", "data-run": row.run, d: `M${x(row.cost)} ${y(row.score)}L${places[index].join(" ")}` });
+  const disc = (row, index) => svg("a", { href: link("run", row.run), tabindex: -1 },
+    svg("g", { class: "point", "data-run": row.run, transform: `translate(${places[index].join(" ")})` }, tip(row), svg("circle", { r: DISC, fill: seriesColour(row.series) }), svg("text", { y: 4 }, runOf(report, row.run).letter)));
   // A control often has the cost and the score of its run. It is then drawn larger, so that the disc does not hide it.
   const isCovered = (control) => runs.some((row) => Math.hypot(x(row.cost) - x(control.cost), y(row.score) - y(control.score)) < 7);
   const shape = (control) => svg("g", at(control), tip(control),
@@ -80,7 +95,7 @@ function scatter(report, group) {
   return h("figure", { class: "scatter" },
     h("figcaption", {}, title),
     svg("svg", { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": title },
-      drawn, runs.map(whisker), group.methods.map(line), controls.map(shape), runs.toReversed().map(disc)),
+      drawn, runs.map(whisker), group.methods.map(line), controls.map(shape), runs.map(stalk), runs.map(disc)),
     h("div", { class: "legend" },
       group.methods.map((name, series) => runs.some((row) => row.series === series) && h("span", {}, h("i", { style: `background: ${seriesColour(series)}` }), name)),
       [...new Map(controls.map(({ arm, name }) => [arm, name]))].map(([arm, name]) => h("span", {}, controlIcon(arm, "currentColor"), name)),

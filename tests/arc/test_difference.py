@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from arc.claims import advice, claim
 from arc.difference import Standard, holm, paired, paired_together, rounded_up, tasks_to_find
 
 
@@ -20,12 +21,10 @@ def test_wins_and_losses_get_the_exact_sign_test(wins, losses):
 
 
 def test_four_wins_are_inconclusive_and_no_gaps_are_no_certainty():
-    assert paired(*counted(4, 0, 120)).sentence("A", "B", "exact").startswith("These 120 tasks cannot tell whether A")
+    assert claim(paired(*counted(4, 0, 120)), "A", "B", "exact").startswith("These 120 tasks cannot tell whether A")
     none = paired(*counted(0, 0, 10))
     assert (none.p_value, none.outcome) == (1, "inconclusive") and none.interval[0] == -none.interval[1] < -0.25
-    assert (
-        paired(*counted(0, 0, 400)).sentence("A", "B", "exact").startswith("On these 400 tasks, A is within 5 points")
-    )
+    assert claim(paired(*counted(0, 0, 400)), "A", "B", "exact").startswith("On these 400 tasks, A is within 5 points")
 
 
 def test_the_test_weighs_fractions():
@@ -53,7 +52,7 @@ ANY_SCORES = st.lists(st.tuples(SCORES, SCORES), min_size=1, max_size=30).map(
 @given(st.lists(BORDERLINE | ANY_SCORES, min_size=1, max_size=3), st.sampled_from([0.0031, 0.0365, 0.05]))
 def test_the_printed_interval_never_contradicts_the_sentence(pairs, level):
     for each in paired_together(pairs, Standard(level, margin_tail=level)):
-        printed = map(float, re.search(r"interval (\S+) to (\S+);", each.sentence("A", "B", "exact")).groups())
+        printed = map(float, re.search(r"interval (\S+) to (\S+);", claim(each, "A", "B", "exact")).groups())
         for low, high in (each.interval, [end / 100 for end in printed]):
             assert (low > 0, high < 0) == (each.outcome == "higher", each.outcome == "lower")
             assert each.outcome != "no difference" or -0.05 < low < high < 0.05
@@ -99,12 +98,12 @@ def test_the_tasks_advised_for_no_difference_show_it_and_the_range_holds_the_tru
 @pytest.mark.parametrize("available", [60, 120, 400, 1000, None])
 @pytest.mark.parametrize("wins", [0, 2, 10])
 def test_the_advice_asks_for_more_tasks_than_were_taken_and_no_more_than_there_are(available, wins):
-    advice = paired(*counted(wins, wins, 60), Standard(tasks_available=available)).advice()
-    asked = [int(number.replace(",", "")) for number in re.findall(r"(?:bout|to|least) ([\d,]+)", advice)]
+    said = " ".join(advice(paired(*counted(wins, wins, 60), Standard(tasks_available=available))))
+    asked = [int(number.replace(",", "")) for number in re.findall(r"(?:bout|to|least) ([\d,]+)", said)]
     assert all(60 < tasks <= (available or 10**6) for tasks in asked)
-    assert asked or "--repeats" in advice
-    assert ("if the set has that many" in advice) == (available is None)
-    assert available or (len(asked) == 3 and "--repeats" not in advice)
+    assert asked or "--repeats" in said
+    assert ("if the set has that many" in said) == (available is None)
+    assert available or (len(asked) == 3 and "--repeats" not in said)
 
 
 def test_comparisons_that_are_not_at_hand_count_in_the_correction():

@@ -40,7 +40,7 @@ def test_a_tied_task_is_listed_as_partly_solved(lab, opened):
 
 def test_worse_goes_by_the_final_answer_and_agrees_with_the_comparison(study, visit):
     page = visit(study, "tasks/strong")
-    for rival in ("voting, same cost", "its first answers"):
+    for rival in ("voting", "its first answers"):
         page.get_by_role("button", name=f"Worse than {rival} · 1").click()
         expect(column(page, "Task")).to_have_text(["t0"])
         expect(column(page, "Final answer")).to_have_text(["✗ not solved"])
@@ -51,7 +51,7 @@ def test_a_filter_outlasts_the_tabs_but_not_its_button(study, visit):
     page = visit(study, "tasks/strong")
     worse = page.get_by_role("button", name="Worse than voting")
     worse.click()
-    page.get_by_role("button", name="Each agent alone", exact=True).click()
+    page.get_by_role("button", name="Without reading", exact=True).click()
     for tab in ("Tasks", "Run", "Overview", "Compare", "Tasks"):
         page.locator("nav").get_by_role("link", name=tab).click()
         expect(page.locator("nav [aria-current]")).to_have_text(tab)

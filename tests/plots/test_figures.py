@@ -221,7 +221,7 @@ def test_the_methods_figure_lists_each_run_with_its_controls(lab, draw):
     drawn = draw()["methods"]
     assert [text.get_text() for text in drawn.figure.axes[1].texts] == [
         *("vote", "3 agents", "0.0%", "debate", "2 agents × 2 rounds", "100.0%"),
-        *("voting, same cost", "0.0%", "each agent alone", "100.0%"),
+        *("voting", "0.0%", "without reading", "100.0%"),
     ]
     vote, method = drawn.rows
     assert list(vote) == list(method) and vote["voting_score"] is None
@@ -296,4 +296,5 @@ def test_lost_turns_are_noted_once(lab, draw):
     lab.run(lambda _: "no idea", control="alone")
     lab.run(right, agents=1, rounds=1, seed=1)
     caveats = draw()["methods"].rows[0]["caveats"]
-    assert "In this run, 4 of 4 turns" in caveats and "In each agent alone," in caveats and "In debate" not in caveats
+    assert "In this run, 4 of 4 turns" in caveats and "In the arm without reading," in caveats
+    assert "In debate" not in caveats

@@ -1,5 +1,7 @@
 """The report's overview and its pages of runs, in headless Chromium."""
 
+import itertools
+import math
 import os
 import re
 from typing import get_args
@@ -13,12 +15,10 @@ from playwright.sync_api import expect
 import debate
 from arc.fresh.names import CAVEAT
 from arc.grid import to_text
-from debate import labels
-from debate.analysis.conclusion import Finding
+from debate.analysis.result import Finding
+from debate.display.conclusions import FINDINGS
 from plots.overview import Choices, Overview, difference_cell
 from plots.report import write_report
-from plots.run_page import conclusion_of
-from plots.wording import finding_of
 
 pytestmark = pytest.mark.slow
 STUDY = os.environ.get("STUDY_TRANSCRIPTS")
@@ -27,22 +27,19 @@ STUDY = os.environ.get("STUDY_TRANSCRIPTS")
 def test_the_overview_says_who_leads_at_what_cost_and_how_sure_that_is(study, visit):
     page = visit(study)
     group = page.locator(".group").first
-    expect(group.locator(".lead")).to_have_text("These 16 tasks cannot tell which of runs A, B and C is best.")
-    expect(group.locator(".details")).to_have_text(
-        "Run A (strong) has the highest score, 81.2% (57.0 to 93.4), at 400 tokens a task. "
-        "Run A beat run D, but was not shown to beat runs B and C. "
-        "The cheapest run that run A did not beat is run C (middling), with 43.8% at 100 tokens a task."
-    )
-    expect(column(group, "Run")).to_contain_text(
-        ["strong", "voting, same cost", "each agent alone", "reading a placebo", "close", "middling", "weak"]
+    expect(group.locator(".lead")).to_have_text(re.compile(r"^The highest score is that of .*strong\): 81.2% at "))
+    expect(group.locator(".details")).to_contain_text("On these 16 tasks it beat ")
+    expect(group.locator(".details")).to_contain_text("(middling): 43.8% at 100 tokens a task.")
+    expect(column(group.locator(".ranking"), "Run")).to_contain_text(
+        ["strong", "voting, fixed rule", "without reading", "reading a placebo", "close", "middling", "weak"]
     )
     scores = ["81.2%", "6.2%", "81.2%", "81.2%", "75.0%", "43.8%", "6.2%"]
     expect(column(group, "Solved").locator("strong")).to_have_text(scores)
     expect(column(group, "Tokens a task")).to_have_text(["400"] * 4 + ["200", "100", "100"])
-    expect(column(group, "Difference in points").locator(".tag")).to_have_text(
-        ["lower", "cannot tell", "cannot tell", "cannot tell", "cannot tell", "lower"]
+    expect(column(group, "Points from the highest").locator(".tag")).to_have_text(
+        ["highest", *["cannot tell"] * 5, "lower"]
     )
-    expect(group.locator(".scatter .point text")).to_have_text(["D", "C", "B", "A"])
+    expect(group.locator(".scatter .point text")).to_have_text(["A", "B", "C", "D"])
     expect(group.locator(".scatter > svg .control")).to_have_count(3)
     for part in (".scatter", ".ranking tbody"):
         expect(group.locator(part)).to_be_in_viewport()
@@ -50,50 +47,32 @@ def test_the_overview_says_who_leads_at_what_cost_and_how_sure_that_is(study, vi
 
 def test_the_overview_ranks_only_like_runs_and_no_group_repeats_itself(study, visit):
     page = visit(study)
-    expect(page.locator(".warning")).to_contain_text("they stand in 4 separate groups")
+    expect(page.locator(".warning")).to_contain_text("they stand in separate groups")
     expect(page.locator(".group .about")).to_contain_text(
-        ["4 runs on 16 tasks of tasks16.json", "6 generated tasks of fresh/1", "205 tasks", "1 run on 16"]
+        ["4 runs on 16 tasks of tasks16.json", "6 tasks of fresh/1", "205 tasks", "1 run on 16"]
     )
     for group in page.locator(".group").all():
         texts = group.locator(".lead, .details, li").all_text_contents()
         sentences = [each for text in texts for each in re.split(r"(?<=[.:]) ", text) if each.endswith(".")]
-        assert len(sentences) == len(set(sentences)) > 1
+        assert len(sentences) == len(set(sentences)) > 0
     # Both sides of the fresh run solved nothing, so their difference gets no interval.
-    expect(column(page.locator(".group").nth(1), "Difference in points").last).to_have_text("+0.0 from E cannot tell")
+    expect(column(page.locator(".group").nth(1), "Points from the highest").last).to_have_text("+0.0 cannot tell")
 
 
-def test_a_run_has_the_same_headline_in_the_overview_and_on_its_own_page(study, visit):
-    page = visit(study)
-    with debate.load(study) as runs:
-        for result in runs:
-            go_to(page, "")
-            score = labels.percent(result.headline.score)
-            expect(page.locator(f'tr[data-run="{result.run}"] strong').first).to_have_text(score)
-            go_to(page, "run", result.run)
-            expect(page.locator(".tiles strong").first).to_have_text(score)
-            metrics = page.locator(".card", has_text="in every metric")
-            assert column(metrics, "Final answer").all_text_contents() == [
-                labels.percent_with_interval(result.final.score_of("verdict", metric))
-                for metric in column(metrics, "Metric").all_text_contents()
-            ]
-            assert {"exact", "soft", "overlap"} <= set(column(metrics, "Metric").all_text_contents())
-            expect(page.get_by_role("row", name="All arms")).to_have_count(int(len(result.arms) > 1))
-
-
-def test_a_run_on_fresh_tasks_has_a_table_by_family_with_its_limit(study, visit):
+def test_a_run_on_fresh_tasks_has_a_table_by_family_and_its_limit(study, visit):
     page = visit(study, "run/fresh")
     with debate.load(study) as runs:
         families = runs["fresh"].by_family
-    expect(page.get_by_text("6 tasks of fresh/1.")).to_be_visible()
+    expect(page.get_by_text("6 tasks of fresh/1")).to_be_visible()
     table = page.locator(".card", has_text="By family of rules")
-    expect(column(table, "Family")).to_have_text([each.family.replace("_", " ") for each in families])
-    expect(column(table, "Voting, same cost")).to_have_text(["0.0%"] * len(families))
-    expect(table).to_contain_text(CAVEAT)
+    expect(column(table, "family")).to_have_text([each.family for each in families])
+    expect(column(table, "voting")).to_have_text(["0.0%"] * len(families))
+    expect(page.locator(".answer")).to_contain_text(CAVEAT)
 
 
 def test_two_runs_are_compared_as_the_command_compares_them(study, visit, lab):
     page = visit(study)
-    page.get_by_role("link", name="-37.5 from A").click()
+    page.get_by_role("link", name="-37.5").click()
     expect(page.locator("main")).to_contain_text("The overview allows for all pairs of runs")
     for other, shared in (("C · middling", 16), ("G · soft", 16), ("F · long", 16)):
         page.get_by_label("Second run").select_option(label=other)
@@ -122,24 +101,25 @@ def test_with_many_runs_only_the_leader_is_tested_and_other_pairs_get_the_comman
     assert page.evaluate("loaded.then(report => report.pairs.length)") == 3
     expect(page.locator("main")).to_contain_text("too many runs to hold a test of every pair")
     expect(page.get_by_role("button", name="B did better · 11")).to_be_visible()
-    go_to(page, "")
-    expect(page.locator(".details")).to_contain_text("Run A beat run D, but was not shown to beat runs B and C.")
+    expect(page.locator(".tiles strong")).to_contain_text(["75.0% (", "6.2% ("])
+    expect(page.locator(".tiles")).to_contain_text("solved on 16 tasks, at 200 tokens a task")
+    expect(page.locator(".card", has_text="Settings that differ")).to_contain_text("model")
 
 
 @pytest.mark.parametrize(
     ("solved", "words"),
     [
-        ([range(12), [0]], "On these 16 tasks, run A (first) beat run B."),
-        ([[], [99]], "These 16 tasks cannot tell which of runs A and B is best. Runs A and B share the highest score"),
+        ([range(12), [0]], "(first): 75.0% at 100 tokens a task. On these 16 tasks it beat "),
+        ([[], [99]], "as does 1 other at no lower cost. These 16 tasks cannot tell whether it beats "),
     ],
 )
-def test_a_run_is_called_best_only_if_it_beat_every_other(tmp_path, solved, words):
+def test_the_highest_is_said_to_beat_only_those_that_it_was_shown_to_beat(tmp_path, solved, words):
     for name, numbers in zip(("first", "second"), solved, strict=True):
         run_solver(tmp_path, name, Solver(numbers))
     with debate.load(tmp_path) as runs:
         [group] = Overview(runs, runs.results(), {}, Choices()).as_dict()["groups"]
-    assert f"{group['lead']} {group['details']}".startswith(words)
-    assert ("None of runs A and B scored higher than simply copying" in group["details"]) == (not solved[0])
+    assert words in f"{group['lead']} {group['details']}"
+    assert ("None scored higher than simply copying" in group["details"]) == (not solved[0])
 
 
 def test_a_win_over_a_run_that_lost_its_turns_and_a_stronger_control_are_both_said(lab):
@@ -151,8 +131,8 @@ def test_a_win_over_a_run_that_lost_its_turns_and_a_stronger_control_are_both_sa
     )
     with debate.load(lab.out) as runs:
         [group] = Overview(runs, runs.results(), {}, Choices()).as_dict()["groups"]
-    assert "cannot tell" in group["lead"] and group["rows"][1]["difference"]["shown"] == "not really tried"
-    assert "The control “voting, same cost” of run A has a higher score, 100.0%." in group["details"]
+    assert re.match(r"The highest score is that of voting, \w+ rule \(a control of debate, .*\): 100.0%", group["lead"])
+    assert group["rows"][1]["difference"]["shown"].words == "not really tried"
 
 
 def test_each_group_lists_its_own_limits_for_its_own_runs(lab):
@@ -160,9 +140,7 @@ def test_each_group_lists_its_own_limits_for_its_own_runs(lab):
         lab.run(echo, data=f"fresh/{tasks}", n_data=tasks, agents=agents, rounds=1)
     with debate.load(lab.out) as runs:
         groups = Overview(runs, runs.results(), {}, Choices()).as_dict()["groups"]
-    assert [group["limits"] for group in groups] == [
-        [{"who": who, "text": CAVEAT}] for who in ("Runs A and B", "Run C")
-    ]
+    assert [group["limits"] for group in groups] == [[f"Each run: {CAVEAT}"], [CAVEAT]]
 
 
 def test_the_comparison_with_the_most_tasks_comes_first(lab):
@@ -176,19 +154,18 @@ def test_the_comparison_with_the_most_tasks_comes_first(lab):
 
 
 def test_a_difference_from_a_baseline_does_not_repeat_the_lost_turns(lab):
-    lost = lab.run(lambda _: "no idea", name="lost", rounds=1)
+    lab.run(lambda _: "no idea", name="lost", rounds=1)
     lab.run(right, name="base", seed=1, rounds=1)
     with debate.load(lab.out) as runs:
         effects = runs.effects(runs.results(), "base")
         [group] = Overview(runs, runs.results(), effects, Choices(against="base")).as_dict()["groups"]
-    for shown in (group["limits"], conclusion_of(lost, effects[lost.run])):
-        assert str(shown).count("2 of 2 turns gave no usable reply") == 1
+    assert str(group["limits"]).count("2 of 2 turns gave no usable reply") == 1
 
 
 def test_an_end_of_an_interval_just_below_zero_keeps_its_sign(lab):
     [comparison] = lab.run(right, control="voting").comparisons
     comparison = comparison.model_copy(update={"interval": (-0.2, 0.0004), "outcome": "inconclusive"})
-    cell = difference_cell(comparison, "")
+    cell = difference_cell(comparison)
     assert (cell["points"], cell["interval"]) == ("+0.0", "-0.04 to +20.0")
 
 
@@ -202,7 +179,7 @@ def test_an_imported_run_and_the_flags_for_another_metric_and_a_baseline(lab, op
     expect(column(page, "Difference from base")).to_contain_text(["+100.0", "+100.0", "–"])
     expect(page.locator(".legend")).to_contain_text("Not drawn, because the cost is unknown: B")
     go_to(page, "run", imported["run"])
-    expect(page.locator(".card", has_text="in every metric")).to_contain_text("record a score of 100.0%")
+    expect(page.locator(".card", has_text="Scores are")).to_contain_text("files record 100.0%")
 
 
 @pytest.mark.skipif(not STUDY, reason="STUDY_TRANSCRIPTS does not name the original study's folders")
@@ -232,10 +209,10 @@ def test_each_finding_has_its_own_words_and_the_whole_sentence(lab, opened):
         return right(asked) if given(asked)[0][0] % 2 else echo(asked)
 
     scripts = {
-        "It beats voting": after_reading,
-        "It loses to voting": lambda asked: "<answer>[[1]]</answer>" if asked.round > 1 else right(asked),
-        "This run cannot tell": echo,
-        "Inconclusive": half_right,
+        "Beats voting": after_reading,
+        "Loses to voting": lambda asked: "<answer>[[1]]</answer>" if asked.round > 1 else right(asked),
+        "Uninformative": echo,
+        "Cannot tell": half_right,
         "No difference": half_right,
     }
     lab.write_tasks(12)
@@ -245,10 +222,8 @@ def test_each_finding_has_its_own_words_and_the_whole_sentence(lab, opened):
     ]
     assert {result.finding for result in results} == set(get_args(Finding))
     page = opened()
-    shown = {finding_of(each).title for each in debate.load(lab.out).corrected(results)}
-    assert set(page.locator(".remarks").first.locator("strong + strong").all_text_contents()) == {
-        f"{words}. " for words in shown
-    }
+    shown = {FINDINGS[each.finding].words for each in debate.load(lab.out).corrected(results)}
+    assert set(column(page.locator(".ranking"), "Run").locator(".tag").all_text_contents()) == shown
     for words, result in zip(scripts, results, strict=True):
         page.evaluate("run => location.hash = `#/run/${run}`", result.run)
         expect(page.locator(".lead strong")).to_have_text(words)
@@ -270,16 +245,16 @@ def test_the_first_screen_answers_and_each_arm_has_its_own_counts_and_answers(la
     lab.write_tasks(8)
     settings = {"controls": True, "plant_wrong_peer": True, "price": (1000, 1000)}
     result = lab.run(lambda asked: right(asked) if asked.round > 1 else "no idea", **settings)
-    page, own = opened(), result.arms["debate"]
-    expect(page.get_by_text("This run cannot tell")).to_be_in_viewport()
-    expect(page.locator(".details")).to_contain_text(f"{labels.dollars(own.cost_usd / 8)} a task")
+    page, alone = opened(), result.arms["solo"]
+    expect(page.get_by_text("uninformative")).to_be_in_viewport()
+    expect(page.locator(".lead")).to_contain_text(f"without reading: 100.0% at ${alone.cost_usd / 8:.2f} a task")
     expect(page.locator("tbody tr").first).to_contain_text("16 of 32")
     page.locator("tbody a").click()
-    expect(page.locator(".lead")).to_contain_text("This run cannot tell: +100.0 points against")
-    expect(page.get_by_role("row", name="All arms")).to_contain_text(f"${result.cost_usd:.2f}")
+    expect(page.locator(".lead")).to_have_text("Uninformative")
+    expect(page.locator("main")).to_contain_text(f"${result.cost_usd:.2f} in all")
     page.get_by_role("link", name="Tasks").click()
     page.get_by_role("link", name="t0").click()
-    for title in ("Voting, same cost", "Each agent alone", "Planted peer"):
+    for title in ("Voting", "Without reading", "Planted peer"):
         expect(page.get_by_role("heading", name=title)).to_be_visible()
     expect(page.get_by_text("Planted answer")).to_be_visible()
 
@@ -301,3 +276,30 @@ def test_nothing_is_cut_off_on_a_phone(lab, opened):
         page.evaluate("view => location.hash = `#/${view}`", view)
         expect(page).to_have_title(re.compile(f"^{title}"))
         assert page.evaluate(beyond) == 0, view
+
+
+def test_runs_at_one_point_do_not_hide_each_other_and_the_overview_has_the_methods_at_one_cost(lab, opened):
+    lab.write_tasks(4)
+    for protocol, rounds in itertools.product(("debate", "aggregate"), (1, 2)):
+        lab.run(right, protocol=protocol, rounds=rounds)
+    lab.run(protocol="vote", agents=6)
+    page = opened()
+    boxes = [disc.bounding_box() for disc in page.locator(".scatter .point circle").all()]
+    gaps = [math.dist((a["x"], a["y"]), (b["x"], b["y"])) / a["width"] for a, b in itertools.combinations(boxes, 2)]
+    assert len(boxes) == 5 and min(gaps) > 0.9
+    table = page.locator(".at-cost")
+    spend = re.search(r"mean spend of ([\d,]+) tokens", table.text_content())[1].replace(",", "")
+    printed = lab.command(f"table --at-cost {spend}tokens").out
+    scores = column(table, "Score").all_text_contents()
+    assert len(scores) == 4 and all(score in printed for score in scores)
+
+
+def test_a_comparison_has_the_runs_margin_and_links_every_repeat(lab, opened):
+    lab.write_tasks(12)
+    for seed in (0, 5):
+        lab.run(lambda asked: right(asked) if given(asked)[0][0] % 2 else echo(asked), seed=seed, repeats=2, margin=40)
+    page = opened()
+    go_to(page, "compare")
+    expect(page.locator(".paired")).to_contain_text("is within 40 points of")
+    expect(page.locator(".tiles")).to_contain_text("a task in one repeat")
+    expect(page.locator("table.sortable tbody tr").first.locator("a")).to_have_text([f"seed {n}" for n in (0, 1, 5, 6)])

@@ -22,6 +22,8 @@ from debate.verdicts.voting_rules import CURVE_SHARES, Bank, Sample, Sizing, Spe
 # The cost of a model's samples is first learned on a few cases, since the spend may not buy one for each. Unless it
 # buys several, the number of cases then grows by this factor with each wave.
 FIRST_CASES, GROWTH_OF_CASES, SEVERAL = 4, 8, 3
+USUAL_BANK = 1.3
+"""What a model's samples tend to cost, over the method's spend. Only the progress that is shown depends on it."""
 
 
 async def sampling(panel: Panel, *, first: int) -> None:
@@ -48,6 +50,7 @@ class Voting(Control):
     def __post_init__(self) -> None:
         self.cases: dict[Slot, Observed] = {}
         self.votes: list[Vote] = []
+        self.likely_spend = 1.0
         self.limits: dict[str, int] = {}
         """The most samples that each recorded model can give."""
 
@@ -78,6 +81,8 @@ class Voting(Control):
         paid = {model for case in cases for model in case.models} or {settings.model[0]}
         models = [model for model in dict.fromkeys([*settings.model, *sorted(paid)]) if model in paid]
         await self.buy([Counter(self.limits)] * len(cases), try_out)  # Recorded samples are free, so all are taken.
+        own = sum(sample.spend.amount for case in cases for samples in case.own_samples.values() for sample in samples)
+        self.likely_spend = USUAL_BANK * len(models) * sum(case.spend.amount for case in cases) - own or 1.0
         unseen = [model for model in models if not any(model in case.samples for case in cases)]
         await self.buy([Counter(unseen)] * FIRST_CASES, try_out)
 
@@ -99,8 +104,9 @@ class Voting(Control):
             held = {model: len(case.samples.get(model, ())) for model in counts}
             arms[slot] = [self.arm(model, held[model], count) for model, count in counts.items() if count > held[model]]
 
-        def take(slot: Slot, record: ArmRecord) -> None:
+        def take(slot: Slot, record: ArmRecord) -> float:
             self.cases[slot].samples.setdefault(record.turns[0].model, []).extend(map(Sample.of, record.turns))
+            return Spend.of(record.calls).amount / self.likely_spend
 
         await try_out({slot: each for slot, each in arms.items() if each}, take)
 

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from debate import Agent, InputError, Panel, Turn
 
-TITLE = "{agents} × {rounds}, {protocol}"
+SIZES = ("agents", "rounds")
 
 
 async def aggregate(panel: Panel, *, k: Annotated[int, Field(ge=1)] = 2) -> list[Turn]:

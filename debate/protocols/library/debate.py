@@ -7,7 +7,7 @@ from typing import Literal
 
 from debate import InputError, Panel
 
-TITLE = "{agents} × {rounds}"
+SIZES = ("agents", "rounds")
 
 
 async def debate(panel: Panel, *, topology: Literal["full", "ring", "star", "none"] = "full") -> None:

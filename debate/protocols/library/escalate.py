@@ -5,7 +5,7 @@ from typing import Literal
 
 from debate import Panel, Turn
 
-TITLE = "escalating to {agents} × {rounds}"
+SIZES = ("agents", "rounds")
 # Once more agents are seated because the first ones differed, they can no longer all agree.
 SHARE = 0.75
 

@@ -11,7 +11,7 @@ from functools import partial
 
 from debate import InputError, Panel, Turn
 
-TITLE = "{agents} × {rounds}, {protocol}"
+SIZES = ("agents", "rounds")
 
 
 async def reconcile(panel: Panel) -> list[Turn]:

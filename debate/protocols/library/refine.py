@@ -8,7 +8,7 @@ import re
 
 from debate import InputError, Panel, Turn
 
-TITLE = "{protocol}, up to {rounds}"
+SIZES = ("rounds",)
 # A label that begins a sentence.
 VERDICT = re.compile(r"(?:^|[.!] )[^\w\n\"]{0,9}(?:(?:my|the|final) )*verdict[*_ ]*(?::|is\b)\W*", re.I | re.M)
 # "Correct", followed by a reason or by the end of its line.

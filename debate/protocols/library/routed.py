@@ -13,7 +13,7 @@ from pydantic import Field
 
 from debate import Panel, Turn
 
-TITLE = "{agents} × {rounds}, {protocol}"
+SIZES = ("agents", "rounds")
 
 
 async def routed(panel: Panel, *, k: Annotated[int, Field(ge=2)] = 3) -> list[Turn]:

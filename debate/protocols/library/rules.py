@@ -14,7 +14,7 @@ from pydantic import Field
 from arc import Puzzle, cells_right
 from debate import Attempts, Panel, Size, Turn
 
-TITLE = "{protocol}"
+SIZES = ()
 Count = Annotated[int, Field(ge=1, le=100)]
 Sized = Annotated[Count, Size]
 

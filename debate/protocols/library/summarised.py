@@ -9,7 +9,7 @@ import asyncio
 
 from debate import Panel
 
-TITLE = "{agents} × {rounds}, {protocol}"
+SIZES = ("agents", "rounds")
 
 
 async def summarised(panel: Panel) -> None:

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from debate import InputError, Panel, Size, Turn
 
-TITLE = "{protocol}"
+SIZES = ()
 Count = Annotated[int, Field(ge=1, le=1000)]
 
 

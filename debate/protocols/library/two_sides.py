@@ -13,7 +13,7 @@ from pydantic import Field
 
 from debate import InputError, Panel, Size, Turn
 
-TITLE = "{protocol}"
+SIZES = ()
 # A label that begins a sentence. `*+` never gives back what it took, which keeps long runs of marks quick to read.
 DECISION = re.compile(r"(?:^|[.!] )[^\w\n\"]{0,9}(?:(?:my|the|final) )*decision[*_ ]*(?::|is\b)\W*", re.I | re.M)
 STOP = re.compile(

@@ -8,8 +8,6 @@ import asyncio
 
 from debate import Panel, Turn
 
-TITLE = "vote of {agents}"
-
 
 async def vote(panel: Panel) -> list[Turn]:
     """Each agent answers once without reading any other, and the answers are put to a vote."""

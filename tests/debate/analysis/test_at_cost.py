@@ -6,15 +6,21 @@ from statistics import fmean
 import pytest
 
 from arc import InputError
+from arc.difference import Standard
 from arc.stats import interval
-from debate.analysis.at_cost import AtCost, TaskBudget, at_cost, difference
-from debate.analysis.runs import TaskScore
+from debate.analysis.at_cost import AtCost, at_cost
+from debate.analysis.comparison import TaskScore, compare
+from debate.analysis.voting_at_cost import TaskBudget
 
 SIX = TaskBudget(6, "cost_usd")
 
 
 def run(*tasks):
     return {f"t{number}": TaskScore(score, cost, 100) for number, (score, cost) in enumerate(tasks)}
+
+
+def leads(methods, baseline):
+    return compare([(each.series("method"), [baseline.series("baseline")]) for each in methods], "exact", Standard())
 
 
 def test_the_nearest_runs_in_mean_cost_are_mixed_whatever_they_score():
@@ -48,7 +54,7 @@ def test_uncertain_costs_do_not_turn_the_limit_of_the_draws_into_a_large_p_value
     scores = {str(task): rng.uniform(0.2, 1) * (task % 2) for task in range(100)}
     corrected = {task: 2.5 * score for task, score in scores.items()}
     nothing = dict.fromkeys(scores, 0.0)
-    gain = difference(AtCost({}, {}, scores, corrected), [AtCost({}, {}, nothing, nothing)], rows=1)
+    [gain] = leads([AtCost({}, {}, scores, corrected)], AtCost({}, {}, nothing))
     assert gain.p_value < 0.02 and gain.interval[0] > 0.05
 
 
@@ -87,7 +93,7 @@ def test_intervals_cover_and_a_true_gain_is_found(tasks, gain, trials):
         for method, truth in ((vote, 0.2), (others[0], 0.2 + gain)):
             low, high = method.interval()
             covered.append(low <= truth <= high)
-        tested = [difference(other, [vote], rows=len(others)) for other in others]
+        tested = leads(others, vote)
         all_covered.append(all(each.interval[0] <= gain <= each.interval[1] for each in tested))
         found.append(any(each.p_adjusted < 0.05 for each in tested) if gain == 0 else tested[0].interval[0] > 0)
         assert all((each.p_adjusted < 0.05) != (each.interval[0] <= 0 <= each.interval[1]) for each in tested)

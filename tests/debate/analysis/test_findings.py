@@ -5,8 +5,9 @@ from helpers import MODEL, echo, given, right
 from scripted_server import Raw
 
 import debate
-from debate.analysis.conclusion import conclude
+from debate.analysis.conclusion import against_controls, finding_of
 from debate.analysis.score_table import Row, ScoreTable
+from debate.protocols.control import arm_name
 from debate.settings.experiment import Settings
 from debate.store.records import Vote
 from debate.store.run import Run
@@ -43,7 +44,7 @@ def concluded(scores, lost=(), control=("voting", "alone"), votes=()):
         for task, score in zip(tasks, by_task, strict=True):
             both = {"verdict.exact": score, "copy_input.exact": 0}
             rows.append(Row(arm, task, task, 1, both, both, counts=counts))
-    return conclude(ScoreTable(rows), run, [arm for arm in scores if arm not in {vote.arm for vote in votes}])
+    return against_controls(ScoreTable(rows), run, [arm for arm in scores if arm not in {vote.arm for vote in votes}])
 
 
 def solving(tasks, of=200):
@@ -71,10 +72,9 @@ def solving(tasks, of=200):
 )
 def test_the_finding(solved, lost, finding):
     found = concluded(dict(zip(ARMS, map(solving, solved), strict=False)), lost=lost)
-    assert found.finding == finding
-    assert ("not really tried" in found.sentence) == bool(lost)
-    assert found.sentence.endswith(" ".join(found.caveats))
-    assert all(each.sentence.endswith(" ".join(each.caveats)) for each in found.comparisons)
+    assert finding_of(found) == finding
+    untried = {note.subject for each in found for note in each.notes if note.values.get("was_tried") is False}
+    assert untried == {None if arm == "debate" else arm_name(arm) for arm in lost}
 
 
 @pytest.mark.parametrize(
@@ -89,21 +89,22 @@ def test_a_method_beats_voting_only_if_it_beats_every_rule(quick, finding):
     votes = [Vote(rule=rule, models=["m"]) for rule in ("fixed", "quick")]
     scores = {"debate": solving(60), "voting": solving(46), votes[0].arm: solving(46), votes[1].arm: quick}
     found = concluded(scores, control=["voting"], votes=votes)
-    assert found.finding == finding and found.comparisons[0].difference == pytest.approx(0.07)
+    assert finding_of(found) == finding and found[0].difference == pytest.approx(0.07)
 
 
 def test_a_panel_that_loses_to_its_better_model_says_so():
     solved = {"debate": 60, "voting": 30, "solo": 30, "voting:poor": 5, "voting:close": 62, "voting:strong": 90}
     found = concluded({arm: solving(tasks) for arm, tasks in solved.items()})
-    [caveat] = found.comparisons[0].caveats
-    assert "voting by strong scored 15.0 points higher than debate" in caveat and found.sentence.endswith(caveat)
+    [note] = found[0].notes
+    assert (note.kind, note.subject) == ("beaten_by_one_model", "independent voting by strong")
+    assert note.values["gap"] == pytest.approx(0.15)
 
 
 def test_a_sweep_changes_no_run_and_is_corrected_where_its_runs_are_shown_together(lab):
     lab.write_tasks(7)
     first = lab.run(persuaded, control=["voting"])
     ending = lab.debate("sweep --direct --control voting --seed 0,1,2,3").words
-    assert ending.count("cannot tell") == 4 and "corrected for 4 comparisons" in ending
+    assert "corrected for 4 comparisons, 4 runs could not be told apart from voting" in ending
     runs = debate.load(lab.out)
     assert runs[first.run].comparisons == first.comparisons and runs[first.run].finding == "beats_voting"
     for rows, finding in ((1, "beats_voting"), (3, "beats_voting"), (4, "inconclusive")):
@@ -121,11 +122,11 @@ def test_the_sentence_names_the_method_and_gives_the_placebo_its_own_part(lab):
     lab.write_tasks(8)
     result = lab.run(persuaded, protocol=relay, control=["voting", "alone", "placebo"])
     assert result.finding == "beats_voting" and "debate" not in result.sentence.lower()
-    assert "relay scored higher than each agent alone" in result.sentence
+    assert "Without reading, the same protocol scored 100.0 points lower (" in result.sentence
     # The scripted agent is moved by any peer, so the placebo does as well as the method.
-    assert "Nothing can be learned from these 8 tasks about whether relay beats reading a placebo" in result.sentence
+    assert "Reading replies to other tasks, the same protocol scored the same (" in result.sentence
     alone = lab.run(protocol=relay, control=["alone"])
-    assert alone.finding is None and "relay scored higher than each agent alone" in alone.sentence
+    assert alone.finding is None and alone.sentence.startswith("Without reading, the same protocol scored 100.0")
 
 
 def test_a_debate_whose_later_turns_were_cut_off_was_never_tried(lab):
@@ -205,7 +206,7 @@ def test_complete_arms_are_compared_while_another_is_not(lab):
     doomed = lab.tasks["t2"]["test"][0]["input"]
     result = lab.run(script, {"retries": 0}, controls=True)
     assert (result.complete, result.complete_arms, result.finding) == (False, ["debate", "voting"], "beats_voting")
-    assert '"each agent alone" is not finished' in result.sentence and "--control alone" not in result.sentence
+    assert "not yet compared with the arm without reading" in result.sentence
     runs = debate.load(lab.out)
     assert (
         runs.compare(result.run, plain.run).difference == runs.effects([result], plain.run)[result.run].difference == 1

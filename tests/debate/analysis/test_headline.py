@@ -58,7 +58,7 @@ def test_scores_are_shown_as_percentages():
     assert labels.percent_with_interval((0.10833, (0.052, 0.2124))) == "10.8% (5.2 to 21.2)"
     assert [labels.percent(score) for score in (None, -0.0001, 1)] == ["–", "-0.01%", "100.0%"]
     assert [labels.metric_title(name) for name in ("verdict.exact", "soft")] == ["solved", "soft score"]
-    assert labels.arm_title("voting", {}) == "voting, same cost"
+    assert labels.arm_title("voting", {}) == "voting"
 
 
 def test_points_never_lose_their_sign():

@@ -1,33 +1,12 @@
 """The one table of scores, and that its groupings agree with each other for any kind of turn."""
 
-import ast
 import asyncio
-from graphlib import TopologicalSorter
-from pathlib import Path
 from statistics import stdev
 
 import pytest
 from helpers import COPY, MIRROR, echo, given, right
 
 import debate
-
-FOLDER = Path(debate.__file__).parent / "analysis"
-
-
-def imported_by(file):
-    """Also those under TYPE_CHECKING and inside functions."""
-    names = set()
-    for node in ast.walk(ast.parse(file.read_text())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names |= {prefix + alias.name for alias in node.names}
-    return {name.split(".")[2] for name in names if name.startswith("debate.analysis.")}
-
-
-def test_the_files_of_the_analysis_import_each_other_in_one_direction():
-    graph = {file.stem: imported_by(file) for file in FOLDER.glob("*.py")}
-    order = list(TopologicalSorter(graph).static_order())  # raises CycleError
-    assert order.index("score_table") < order.index("result") < order.index("runs")
 
 
 def test_a_tied_verdict_has_one_value_wherever_it_stands_beside_a_difference(lab):
@@ -140,7 +119,7 @@ def test_parameters_show_by_name(lab):
     one, two = (lab.run(closing, protocol=checked, parameters={"checks": checks}) for checks in (1, 2))
     lab.run()
     assert [each["run"] for each in lab.command("runs --json --where checks=2").json] == [two.run]
-    assert "checked, checks=2" in lab.command("runs").out and "@" not in lab.command("runs").out
+    assert "checked, 2 agents, checks=2" in lab.command("runs").out and "@" not in lab.command("runs").out
     assert lab.command("compare", one.run, two.run).out.splitlines()[1].split() == ["checks", "1", "2"]
     assert debate.load(lab.out).table()["checks"].fillna(0).tolist() == [1, 2, 0]
 

@@ -8,7 +8,12 @@ from helpers import MODEL, echo, given, mirrored, right
 from scripted_server import Raw
 
 import debate
+from arc.selection import in_drawn_order
+from arc.sources import load_tasks
 from debate import labels
+from debate.analysis.notes import note
+from debate.display.names import heading, set_name
+from debate.display.wording import once_each
 
 CONTROLS = "--direct --controls --control placebo"
 
@@ -37,15 +42,14 @@ def ending_at(lab, monkeypatch, columns, line):
     monkeypatch.setenv("COLUMNS", str(columns))
     monkeypatch.setattr("debate.cli.ending.this_python", lambda: "python")
     done = lab.debate(line)
-    lines = done.out.splitlines()
-    assert len(lines) <= 20 and max(map(len, lines)) <= columns, done.out
+    assert max(map(len, done.out.splitlines())) <= columns, done.out
     return done
 
 
 @pytest.mark.parametrize(
     ("script", "flags", "finding", "words"),
     [
-        (persuaded, "", "beats_voting", "It scored higher than each agent alone"),
+        (persuaded, "", "beats_voting", "Without reading, the same protocol scored 100.0 points lower"),
         (thinks_twice, "--repeats 2", "beats_voting", "scored higher than voting"),
         (misled, "--sequential", "loses_to_voting", "scored lower than voting"),
         (unmoved, "--margin 50", "no_difference", "is within 50 points of voting"),
@@ -53,7 +57,7 @@ def ending_at(lab, monkeypatch, columns, line):
         (echo, "", "uninformative", "Nothing can be learned"),
     ],
 )
-def test_a_run_ends_in_twenty_lines_with_its_answer_last(lab, monkeypatch, script, flags, finding, words):
+def test_a_run_ends_with_its_answer(lab, monkeypatch, script, flags, finding, words):
     lab.write_tasks(8)
     lab.server.script = script
     for columns in (80, 120):
@@ -62,12 +66,10 @@ def test_a_run_ends_in_twenty_lines_with_its_answer_last(lab, monkeypatch, scrip
         answer = done.words.rpartition("python -m")[2]
         assert result.finding == finding and words in answer and "verdict." not in done.out
         assert all(caveat in answer for caveat in result.caveats) and done.words.endswith(".")
-        assert all(
-            name in done.out for name in ("\ndebate ", "\nvoting", "\neach agent alone ", "\nreading a placebo ")
-        )
+        assert all(name in done.out for name in ("\ndebate ", "\nvoting", "\nwithout reading ", "\nreading a placebo "))
 
 
-def test_caveats_that_do_not_fit_are_counted_and_each_is_still_said_once(lab, monkeypatch):
+def test_each_caveat_is_said_once(lab, monkeypatch):
     lab.write_tasks(6)
     doomed = lab.tasks["t2"]["test"][0]["input"]
 
@@ -76,14 +78,53 @@ def test_caveats_that_do_not_fit_are_counted_and_each_is_still_said_once(lab, mo
 
     lab.server.script = script
     line = f"{CONTROLS} --repeats 2 --sequential --skip-failed --retries 0 --plant-wrong-peer"
-    monkeypatch.setattr("debate.cli.ending.MAX_LINES", 17)
     for more in ("", f"--metric soft --name {'long' * 12}"):
         done = ending_at(lab, monkeypatch, 80, f"{line} {more}")
         result = lab.debate(f"{line} {more} --json").json
         assert result["complete"] and result["skipped_tasks"] == ["t2"] and "1 task left out" in done.words
         assert all((done.words + done.err).count(caveat) == 1 for caveat in result["caveats"])
-    moved = sum(caveat in done.err for caveat in result["caveats"])
-    assert moved and done.words.endswith(f"See {labels.count(moved, 'more caveat')} above, or in `show`.")
+
+
+def test_the_listed_costs_add_up(lab):
+    lab.write_tasks(8)
+    replies = itertools.cycle([right, right, echo])
+    lab.server.script = lambda asked: next(replies)(asked)
+    words = lab.debate(f"{CONTROLS} --agents 3 --plant-wrong-peer --price 1000000,1000000").words
+    *rows, total, listed, shared, further = (float(each.replace(",", "")) for each in re.findall(r"\$([\d,]+)", words))
+    assert len(rows) == 5 and sum(rows) == listed and listed - shared + further == total
+    assert f"Paid in all: ${total:,.2f}" in lab.command("runs").words
+
+
+def test_an_unfinished_run_is_scored_on_its_unbroken_first_tasks(lab):
+    lab.write_tasks(6)
+    order = [task.id for task in in_drawn_order(load_tasks(lab.data))]
+    inputs = [lab.tasks[id]["test"][0]["input"] for id in order]
+
+    def script(asked):
+        place = inputs.index(given(asked))
+        return echo(asked) if place < 2 else Raw(500, {}) if place == 2 else right(asked)
+
+    result = lab.run(script, {"retries": 0}, n_data=6)
+    assert (result.tasks_done, result.tasks_scored, result.final.scores["verdict"]["exact"]) == (5, 2, 0)
+    assert "from the first 2 of 6 tasks" in lab.command("show", result.run).words
+
+
+def test_the_progress_line_follows_the_ledger_while_voting_buys_its_samples(lab, monkeypatch):
+    lab.write_tasks(12)
+    monkeypatch.setattr("debate.cli.progress.LOG_SECONDS", 0)
+    monkeypatch.setattr("debate.cli.progress.REFRESH_SECONDS", 0.001)
+    said = lab.debate("--direct --agents 3 --rounds 3 --control voting --price 1000,1000 --concurrency 2").err
+    lines = re.findall(r"(\d+)% done, voting, [\d,]+ calls sent, \$([\d.]+) of about .* left", said)
+    for figures in zip(*lines, strict=True):
+        assert list(map(float, figures)) == sorted(map(float, figures)) and len(set(figures)) > 5
+    assert "% done, debate, " in said and int(lines[0][0]) < 60
+
+
+def test_a_sweep_names_its_rows_by_whole_values(lab):
+    source = "async def own(panel, *, w: list[int] = [0]):\n    await panel.turn(panel.agents[0], say=str(w))"
+    (lab.folder / "own.py").write_text(source)
+    words = lab.debate("sweep --direct --protocol own.py:own --set w=[1,2],[1,3]").words
+    assert " w=[1, 2] " in words and " w=[1, 3] " in words
 
 
 def test_a_run_without_controls_ends_with_a_sentence_and_counts_tokens_without_a_price(lab):
@@ -143,18 +184,19 @@ def test_a_sweep_ends_with_its_best_run_and_says_what_its_runs_share_once(lab, m
     lab.write_tasks(8)
     lab.server.script = persuaded
     done = ending_at(lab, monkeypatch, 80, "sweep --direct --control voting --rounds 1,2")
-    assert "(2 agents × 2 rounds) has the highest score, 100.0% (67.6 to 100.0)." in done.words
+    assert "The highest score is that of debate, 2 agents × 2 rounds: 100.0% at " in done.words
     assert "1 run scored higher than voting" in done.words and "corrected for 2 comparisons" in done.words
     assert done.err.count("identical") == 1
 
 
 def test_warnings_that_differ_only_in_figures_are_merged():
-    said = [("a", ["3 of 9 turns were empty.", "Try fresh/1."]), ("b", ["5 of 12 turns were empty.", "Try fresh/2."])]
-    assert labels.once_each(said) == [
-        "Each run: 3 of 9 turns were empty. (These figures are those of a.)",
-        "a: Try fresh/1.",
-        "b: Try fresh/2.",
+    said = [
+        ("a", [note("cut_off", turns=3, total=9), note("try_a_lower_level", level="1")]),
+        ("b", [note("cut_off", turns=5, total=12), note("try_a_lower_level", level="2")]),
     ]
+    shared, first, second = once_each(said)
+    assert shared.startswith("Each run: 3 of 9 turns") and shared.endswith("(These figures are those of a.)")
+    assert re.fullmatch("a: .*fresh/1.", first) and re.fullmatch("b: .*fresh/2.", second)
 
 
 @pytest.mark.parametrize(("script", "warns"), [(right, False), (echo, True)])
@@ -176,7 +218,7 @@ def test_no_help_mentions_a_stores_format(lab):
 )
 def test_the_set_of_tasks_is_named_without_its_word_or_its_folder(lab, data, name):
     result = lab.run(echo, data=data or lab.data, n_data=1, agents=1, rounds=1, name="one")
-    assert labels.set_name(result) == name and labels.heading(result).endswith(f"1 task of {name}")
+    assert set_name(result) == name and heading(result).endswith(f"1 task of {name}")
     for line in ("show one", "runs", "table"):
         said = lab.command(line).words
         assert "hush" not in said and str(lab.data) not in said
@@ -187,14 +229,15 @@ def test_related_caveats_stand_together_under_the_tables_names(lab):
     done = lab.command(f"--model {MODEL} --direct --controls --data fresh/2 --n-data 2 --name lost")
     result = debate.load(lab.out)["lost"]
     lost = [caveat.partition(",")[0] for caveat in result.caveats[:3] if "no usable reply" in caveat]
-    assert lost == ["In debate", "In voting", "In each agent alone"]
+    assert lost == ["In debate", "In voting", "In the arm without reading"]
     assert [each.second.name for each in result.comparisons] == ["independent voting", "refining alone"]
     shown = lab.command("show lost")
     for text in (done.words, shown.words, result._repr_html_()):
-        assert "apart well. To get more tasks solved, try the easier level --data fresh/1." in text
-        assert "Neither solved a task" in text and text.count("too hard") == 1
+        assert text.count("too hard") == 1
+    for text in (done.err, shown.err, result._repr_html_()):
+        assert "To get more tasks solved, try the easier level --data fresh/1." in text
     said = done.words + done.err + shown.words + shown.err + lab.command("table --columns name,against,p").out
-    assert "independent voting" not in said and "refining alone" not in said and "easier" not in shown.err
+    assert "independent voting" not in said and "refining alone" not in said
 
 
 def test_compare_has_one_metric_in_each_column(lab):

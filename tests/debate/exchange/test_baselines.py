@@ -44,7 +44,7 @@ def test_a_method_that_stops_early_is_not_set_against_a_fixed_vote_without_a_wor
     easy = lab.tasks["t1"]["test"][0]["input"]
     lab.server.script = lambda asked: right(asked) if given(asked) == easy else echo(asked)
     one, two = (lab.run(protocol="vote", agents=agents, price=(1, 1)) for agents in (1, 2))
-    method, runs, said = lab.run(protocol=until, price=(1, 1)), debate.load(lab.out), "took more on some"
+    method, runs, said = lab.run(protocol=until, price=(1, 1)), debate.load(lab.out), "took more turns on some"
     assert f"{method.run} {said}" in runs.compare(two.run, method.run).sentence
     assert said not in runs.compare(one.run, two.run).sentence
     assert said in rows_of(lab, f"--at-cost {method.final.cost_usd / 2} --against vote")["until"]["caveats"]
@@ -54,6 +54,6 @@ def test_a_difference_on_fewer_tasks_than_its_row_has_says_so(lab):
     lab.write_tasks(3)
     for name, tasks in (("all", 3), ("same", 3), ("part", 2)):
         lab.run(right, name=name, n_data=tasks, rounds=1, seed=int(name == "same"))
-    said, rows = "on the 2 tasks that this row and its baseline have", rows_of(lab, "--against all")
-    assert said in rows["part"]["caveats"] and "in common" not in rows["same"]["caveats"]
+    said, rows = "on the 2 tasks that both sides have", rows_of(lab, "--against all")
+    assert said in rows["part"]["caveats"] and "both sides have" not in rows["same"]["caveats"]
     assert said in rows_of(lab, "--against part")["all"]["caveats"]

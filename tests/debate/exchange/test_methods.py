@@ -226,8 +226,8 @@ def test_runs_on_other_tasks_are_told_apart_by_their_number_where_that_is_enough
     runs = [lab.run(sometimes, tasks=tasks) for tasks in (["t0"], ["t1"], ["t0", "t1", "t2"])]
     first, second = (each.tasks_hash for each in runs[:2])
     assert list(table(lab, "--at-cost 1tokens")) == [
-        f"debate, 1 task, tasks={first[:8]}",
-        f"debate, 1 task, tasks={second[:8]}",
+        f"debate, 1 task, tasks {first[:6]}",
+        f"debate, 1 task, tasks {second[:6]}",
         "debate, 3 tasks",
     ]
     assert [name.partition("2 rounds, ")[2] for name in table(lab, "")] == [
@@ -239,12 +239,17 @@ def test_runs_on_other_tasks_are_told_apart_by_their_number_where_that_is_enough
     assert figure(lab, "score_by_rounds")[-1]["line"] == "scripted, direct, 3 tasks"
 
 
-def test_a_debate_is_named_only_beside_other_protocols(lab):
+def test_every_run_is_named_by_its_protocol_and_the_sizes_that_it_reads(lab):
     lab.run()
-    assert list(table(lab, "")) == ["scripted, direct, 2 agents × 2 rounds"]
+    assert list(table(lab, "")) == ["scripted, direct, debate, 2 agents × 2 rounds"]
     lab.debate("sweep --direct --protocol debate,aggregate,vote")
     assert [name.removeprefix("scripted, direct, ") for name in table(lab, "")] == [
-        "2 agents × 2 rounds, debate",
-        "2 agents × 2 rounds, aggregate, k=2",
-        "vote of 2 agents",
+        "debate, 2 agents × 2 rounds",
+        "aggregate, 2 agents × 2 rounds, k=2",
+        "vote, 2 agents",
+    ]
+    lab.run(protocol="vote", agents=1, temperature=0)
+    assert list(table(lab, ""))[2:] == [
+        "scripted, direct, vote, 2 agents",
+        "scripted, direct, vote, 1 agent, temperature=0.0",
     ]

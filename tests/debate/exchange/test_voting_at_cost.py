@@ -53,7 +53,7 @@ def test_every_row_is_set_against_the_strongest_vote_of_any_model(lab):
         lab.run(at_one_price(script), model=model, agents=2, rounds=2, control="voting")
     done = lab.command("table --format csv --at-cost 400tokens")
     weak, strong, voting = csv.DictReader(io.StringIO(done.out))
-    assert (voting["name"], voting["score"]) == ("voting by compatible/strong with the fixed rule", "1.0")
+    assert (voting["name"], voting["score"]) == ("voting by strong, fixed rule", "1.0")
     assert [(row["against"], row["difference"]) for row in (weak, strong)] == [
         (voting["name"], "-1.0"),
         (voting["name"], "0.0"),

@@ -78,7 +78,7 @@ def test_escalation_is_planned_controlled_shown_and_exported(lab):
     result = lab.debate(line, "--controls").json
     assert list(result["arms"]) == ["debate", "voting", "solo"] and len(result["voting_rules"]) == 9
     assert result["comparisons"][0]["spend_ratio"] == pytest.approx(1, abs=0.1)
-    assert "escalating to 4 agents" in lab.command("show", result["run"]).out
+    assert "escalate, 4 agents" in lab.command("show", result["run"]).out
     lab.command("export --format study --to study", result["run"])
     assert lab.command("import study --json --data", lab.data).json[0]["scores"] == result["scores"]
 

@@ -91,7 +91,7 @@ def test_nor_do_they_show_a_task_of_its_family():
     [("fresh/3", "easier level --data fresh/2"), ("fresh/1", "a larger model"), ("arc1/training", "--data fresh/1")],
 )
 def test_a_run_at_the_floor_suggests_an_easier_level(lab, data, advice):
-    assert advice in lab.command(f"{ALONE} --data {data} --n-data 5").words
+    assert advice in lab.command(f"{ALONE} --data {data} --n-data 5").err
 
 
 def test_a_run_off_the_floor_suggests_nothing(lab):

@@ -5,17 +5,10 @@ from collections.abc import Collection, Sequence
 
 from arc.fresh.names import PUBLIC_NAMES
 from arc.metrics import bare_name, metric_named
-from debate.analysis.labels import (
-    count,
-    in_prose,
-    metric_meaning,
-    points,
-    rescored,
-    set_name,
-    unusual_verdict,
-)
 from debate.analysis.result import Result
-from debate.exchange.paper import Row
+from debate.display.names import metric_meaning, rescored, set_name, side_title
+from debate.display.paper import Record
+from debate.display.phrases import count, levels_text, points
 
 SETS = {
     "arc1/training": "ARC-AGI-1 training",
@@ -27,7 +20,7 @@ SETS = {
 }
 
 
-def of_scores(rows: Sequence[Row], results: Sequence[Result], metric: str) -> list[str]:
+def of_scores(rows: Sequence[Record], results: Sequence[Result], metric: str) -> list[str]:
     """Says what the scores are."""
     meaning, tasks = metric_meaning(bare_name(metric)), on_which_tasks(rows, results)
     sentences = [f"Scores are {meaning}{tasks}, with 95% intervals in brackets."]
@@ -35,14 +28,14 @@ def of_scores(rows: Sequence[Row], results: Sequence[Result], metric: str) -> li
     if "last" in pools:
         some = "" if len(pools) == 1 else f" in {count(sum(each.pool == 'last' for each in results), 'run')}"
         sentences.append(f"The panel's answer is chosen only from the agents' last answers{some}.")
-    verdicts = Counter(unusual_verdict(result.settings) for result in results if "verdict" not in result.rescored)
+    verdicts = Counter(result.unusual_verdict for result in results if "verdict" not in result.rescored)
     for verdict in filter(None, verdicts):
         some = "" if verdicts[verdict] == len(results) else f" in {count(verdicts[verdict], 'run')}"
         sentences.append(f"The panel's answer is chosen by the verdict {verdict}{some}, in place of the standard rule.")
     return sentences + list(dict.fromkeys(filter(None, map(rescored, results))))
 
 
-def on_which_tasks(rows: Sequence[Row], results: Sequence[Result]) -> str:
+def on_which_tasks(rows: Sequence[Record], results: Sequence[Result]) -> str:
     """Says on which tasks the scores are: their sets, and their number and half if all rows share those."""
     number = shared([row["tasks"] for row in rows if row["tasks"]])
     source = " or ".join(SETS.get(name, name) for name in dict.fromkeys(map(set_name, results)))
@@ -55,7 +48,7 @@ def shared(values: Sequence[str | None]) -> str | None:
     return values[0] if len(set(values)) == 1 else None
 
 
-def of_columns(rows: Sequence[Row], columns: Collection[str], metric: str) -> list[str]:
+def of_columns(rows: Sequence[Record], columns: Collection[str], metric: str) -> list[str]:
     sentences = []
     if "mean" in columns:
         exactly = ", with one attempt each" if metric_named(metric).has_two_attempts else ""
@@ -69,21 +62,21 @@ def of_columns(rows: Sequence[Row], columns: Collection[str], metric: str) -> li
     return sentences
 
 
-def of_differences(rows: Sequence[Row], columns: Collection[str], metric: str) -> list[str]:
+def of_differences(rows: Sequence[Record], columns: Collection[str], metric: str) -> list[str]:
     compared = [row for row in rows if row["difference"] is not None]
     if not compared or {"difference", "p"}.isdisjoint(columns):
         return []
-    rivals = list(dict.fromkeys(in_prose(row["against"]) for row in compared))
+    rivals = list(dict.fromkeys(side_title(row["against"]) for row in compared))
     rival = rivals[0] if len(rivals) == 1 else "each row's baseline"
     whose = "of the agents' mean " if metric.startswith("agents.") else ""
     sentences = [f"Differences are in points {whose}against {rival}, paired by task."]
-    levels = dict.fromkeys(f"{100 * end(row['confidence'] for row in compared):.4g}%" for end in (min, max))
+    levels = levels_text([row["confidence"] for row in compared])
     sizes = dict.fromkeys(str(end(row["corrected_for"] for row in compared)) for end in (min, max))
     if list(sizes) != ["1"]:
         sentences.append(
             f"Their p-values are corrected for {' to '.join(sizes)} comparisons, "
-            f"and their intervals are at the matching level of {' to '.join(levels)}."
+            f"and their intervals are at the matching level of {levels}."
         )
-    elif list(levels) != ["95%"]:
-        sentences.append(f"Their intervals are at {' to '.join(levels)}.")
+    elif levels != "95%":
+        sentences.append(f"Their intervals are at {levels}.")
     return sentences

@@ -1,4 +1,4 @@
-"""Prints to the terminal. Everything passes through `printable`, and rich's markup is off."""
+"""Renders sections and other text for the terminal. Everything passes through `printable`, and rich's markup is off."""
 
 import json
 import os
@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from rich.console import Console, RenderableType
 from rich.table import Table
-from rich.text import Text
 
 from arc.terminal import printable
+from debate.display.sections import Section
 
 PIPED_WIDTH = 200
 PROSE_WIDTH = 100
@@ -38,28 +38,42 @@ def wrapped(text: str, widest: int = PROSE_WIDTH, first: str = "", rest: str = "
     return textwrap.fill(printable(text), width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
 
 
-def height(*parts: RenderableType) -> int:
-    """Returns how many lines of the terminal `out` would fill with these parts."""
-    terminal = console()
-    texts = [Text(printable(part)) if isinstance(part, str) else part for part in parts]
-    return sum(max(1, len(terminal.render_lines(text))) for text in texts)
-
-
 def fits_across(made: Table) -> bool:
     """Says whether a table fits the terminal's width without breaking any cell."""
     terminal = console()
     return terminal.measure(made, options=terminal.options.update_width(10_000)).maximum <= terminal.width
 
 
+def print_section(section: Section) -> None:
+    out("", section.title, style="bold")
+    out(*table_of(section), *map(wrapped, section.notes))
+
+
+def table_of(section: Section) -> list[RenderableType]:
+    """Returns a section's table. If that is too wide, its widest words move under it, each after its row's name."""
+    if not section.columns:
+        return []
+    is_text = [column.is_text for column in section.columns]
+    whole = table(section.header, section.rows, is_text)
+    movable = [index for index, column in enumerate(section.columns) if index and column.is_text]
+    if fits_across(whole) or not movable:
+        return [whole]
+    rows, header = section.rows, section.header
+    widest = max(movable, key=lambda index: max(len(row[index]) for row in rows))
+    legend = [wrapped(row.pop(widest), first=f"{row[0]}  ", rest=" " * (len(row[0]) + 2)) for row in rows]
+    del header[widest], is_text[widest]
+    return [table(header, rows, is_text), "", *legend]
+
+
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, default=lambda record: record.model_dump()))
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]], figures_from: int | None = None) -> Table:
-    """Makes a table without borders. The columns from the index `figures_from` on are aligned right."""
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], is_text: Sequence[bool] = ()) -> Table:
+    """Makes a table without borders. A column that is not marked as text is aligned right, if any is marked."""
     made = Table(box=None, pad_edge=False)
     for index, header in enumerate(headers):
-        is_figure = figures_from is not None and index >= figures_from
+        is_figure = bool(is_text) and not is_text[index]
         made.add_column(
             printable(header), justify="right" if is_figure else "left", overflow="fold", no_wrap=header == "run"
         )

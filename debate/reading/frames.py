@@ -5,13 +5,15 @@ from typing import Any
 
 from arc import Grid
 from arc.fresh.names import read_id
-from debate.analysis.labels import as_text, flat
 from debate.analysis.result import Result
 from debate.analysis.score_table import OPENING
 from debate.analysis.transcript import Transcript
-from debate.analysis.unmasking import unmasked
+from debate.display.conclusions import caveats_of
+from debate.display.phrases import as_text
 from debate.models.chat import total_cost
+from debate.reading.unmasking import unmasked
 from debate.store.records import DEBATE, Turn
+from debate.store.spec import flat
 
 Row = dict[str, Any]
 
@@ -45,7 +47,7 @@ def run_row(result: Result) -> Row:
         "p_value": control and control.p_adjusted,
         "p_uncorrected": control and control.p_value,
         "finding": result.finding,
-        "caveats": " ".join(result.caveats),
+        "caveats": " ".join(caveats_of(result)),
         "turns": result.turns["total"],
         "unreadable": result.unreadable,
         "cost_usd": result.cost_usd,

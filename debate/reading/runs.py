@@ -2,34 +2,31 @@
 
 import copy
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import comb
 from pathlib import Path
-from statistics import fmean
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from arc import InputError
-from arc.difference import MARGIN
-from arc.metrics import checked_metric, score_name
-from debate.analysis import caveats
-from debate.analysis.comparison import Comparison
-from debate.analysis.effects import ScoredRun, between_runs, corrected_together
-from debate.analysis.frames import Row, run_row, task_rows, turn_rows
-from debate.analysis.labels import count, metric_title, names, once_each, percent_with_interval, spend, varying
-from debate.analysis.methods import Family, checked_sizes, families_of, template_names
-from debate.analysis.plain_answer import FINDINGS
+from arc.metrics import checked_metric
+from debate.analysis.comparison import Series, TaskScore
+from debate.analysis.conclusion import between_runs, corrected_together
+from debate.analysis.methods import Family, checked_sizes, template_names
 from debate.analysis.rescoring import Scoring
-from debate.analysis.result import Result, as_html
-from debate.analysis.score_table import total_spend
-from debate.analysis.summaries import summarise
+from debate.analysis.result import Result
+from debate.analysis.summaries import own_result
 from debate.analysis.transcript import Transcript, all_transcripts, transcripts
-from debate.settings.groups import DEFAULT_MARGIN, DEFAULT_METRIC
+from debate.display.documents import as_html
+from debate.display.list_sections import list_of_runs
+from debate.display.names import families_of, full_titles
+from debate.display.wording import once_each, sentences_of
+from debate.reading.frames import Row, run_row, task_rows, turn_rows
+from debate.reading.origin import Origin
+from debate.reading.worded import WordedComparison, WordedResult
+from debate.settings.groups import DEFAULT_METRIC
 from debate.store.activity import running_now
 from debate.store.ledger import Ledger
 from debate.store.public import PublicStore
-from debate.store.records import DEBATE
 from debate.store.run import Run
 from debate.store.store import Damaged, Store
 
@@ -37,13 +34,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 NUMBERS = re.compile("score|cost_usd|tokens|difference|confidence_|copy_input|p_value|p_uncorrected|passed")
-FORMAT_SETTINGS = {"answer_format", "grid_format", "format_wording"}
-
-
-class TaskScore(NamedTuple):
-    score: float
-    cost_usd: float | None
-    tokens: float | None
 
 
 class Runs:
@@ -63,7 +53,6 @@ class Runs:
         self._scoring = Scoring.of(metric, price, verdict)
         self._store = Store(Path(folder))
         self.folder = self._store.folder
-        self._last_scored: dict[str, tuple[object, ScoredRun]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -74,25 +63,22 @@ class Runs:
     def __len__(self) -> int:
         return len(self._store.runs())
 
-    def __iter__(self) -> Iterator[Result]:
+    def __iter__(self) -> Iterator[WordedResult]:
         """Yields every run's result, oldest first."""
         return iter(self.results())
 
-    def __getitem__(self, run: str) -> Result:
+    def __getitem__(self, run: str) -> WordedResult:
         """Returns a run's result, as `debate.run` gave it."""
-        return summarise(self._store, self._store.run(run), self._scoring)
+        return self._worded(own_result(self._store, self._store.run(run), self._scoring))
 
     def _repr_html_(self) -> str:
         results = self.results()
-        rows = [["run", "experiment", "tasks", "score (95% interval)", "cost", "finding"]]
-        for result, name in zip(results, names(results), strict=True):
-            score = f"{percent_with_interval(result.headline)} {metric_title(result.score_name)}"
-            method, finding = result.arms.get(DEBATE), FINDINGS.get(result.finding or "", "")
-            cost = spend(method.tokens, method.cost_usd) if method else ""
-            tasks = str(result.tasks_done) if result.complete else f"{result.tasks_done} of {result.tasks} (incomplete)"
-            rows.append([result.run, name, tasks, score if result.headline else "–", cost, finding])
-        caveats = once_each([(result.name or result.run, result.caveats) for result in results])
-        return as_html(f"{count(len(results), 'run')} in {self.folder}", rows, caveats)
+        caveats = once_each([(result.name or result.run, result.notes_on_conclusion) for result in results])
+        section = list_of_runs(results, full_titles(results))
+        return as_html(section._replace(title=f"{section.title} in {self.folder}", notes=caveats))
+
+    def _worded(self, result: Result) -> WordedResult:
+        return WordedResult.of(result, Origin(self.folder.absolute(), result.run))
 
     def _runs(self, runs: Sequence[str]) -> list[Run]:
         return list(map(self._store.run, runs or self.settings()))
@@ -106,15 +92,15 @@ class Runs:
     def public(self) -> "Runs":
         """Returns the same open store without addresses, folders and secret words, as it may be shown to others."""
         other = copy.copy(self)
-        other._store, other._last_scored = PublicStore(self._store), {}
+        other._store = PublicStore(self._store)
         return other
 
-    def results(self, runs: Sequence[str] | None = None) -> list[Result]:
+    def results(self, runs: Sequence[str] | None = None) -> list[WordedResult]:
         """Returns the results of these runs, or of all. A damaged run is left out with a warning."""
         results = []
         for run in self._store.runs() if runs is None else map(self._store.run, runs):
             try:
-                results.append(summarise(self._store, run, self._scoring))
+                results.append(self._worded(own_result(self._store, run, self._scoring)))
             except Damaged as error:
                 self._store.leave_out(run.id, error)
         return results
@@ -152,28 +138,13 @@ class Runs:
 
     def scores(self, run: str, arm: str = "debate") -> dict[str, TaskScore]:
         """Returns an arm's final score and one repeat's spend on each scored task, by the task's content hash."""
-        metric = score_name(self._scoring.metric or DEFAULT_METRIC)
-        copies = defaultdict(list)
-        for row in self._as_asked()[run].table.final(arm):
-            copies[row.content].append(row)
-        return {
-            content: TaskScore(fmean(row.expected[metric] for row in rows), **total_spend(rows))
-            for content, rows in copies.items()
-        }
+        return dict(
+            Series.of(run, self._as_asked()[run].table.final(arm), self._scoring.metric or DEFAULT_METRIC).tasks
+        )
 
-    def caveats(self, names: Mapping[str, str], *, is_tested: bool = False) -> dict[str, list[str]]:
-        """Returns each run's caveats by its id. `names` says what to call each run in them.
-
-        With `is_tested` they include those that apply only to a test of the scores.
-        """
-        found = {}
-        for id, name in names.items():
-            scored = self._scored(id)
-            found[id] = [*caveats.lost_turns(name, scored.result.table.final()), *scored.caveats(name)]
-            found[id] += caveats.stopped_early(scored.run, name)
-            if is_tested:
-                found[id] += caveats.another_metric(scored.run, self._scoring.metric_of(scored.run), name)
-        return found
+    def caveats(self, names: Mapping[str, str]) -> dict[str, list[str]]:
+        """Returns each run's caveats by its id. `names` says what to call each run in them."""
+        return {id: sentences_of(self._as_asked()[id].notes_beside_others, name) for id, name in names.items()}
 
     def methods(self, results: Sequence[Result], sizes: str | None = None) -> list[Family]:
         """Groups these results by method. Each group has a `name` and its `runs`. `sizes` is the value of --size."""
@@ -188,7 +159,7 @@ class Runs:
         metrics = {result.provenance.compared for result in results}
         return self._scoring.metric or (metrics.pop() if len(metrics) == 1 else DEFAULT_METRIC)
 
-    def in_one_metric(self, results: Sequence[Result]) -> list[Result]:
+    def in_one_metric(self, results: Sequence[WordedResult]) -> list[WordedResult]:
         """Returns the results, each scored in the metric that `metric_of` gives for them all."""
         metric = self.metric_of(results)
         return [each if each.provenance.compared == metric else self.under(metric)[each.run] for each in results]
@@ -205,46 +176,38 @@ class Runs:
             return all_transcripts(self._store, scored, self._scoring, votes)
         return iter(transcripts(self._store, scored, self._store.task(scored, task), self._scoring, votes))
 
-    def effects(self, results: Sequence[Result], against: str | None = None) -> dict[str, Comparison]:
+    def effects(self, results: Sequence[WordedResult], against: str | None = None) -> dict[str, WordedComparison]:
         """Returns each run's paired difference from the run `against`, or else from its own voting control.
 
         A run needs only its method's arm to be complete. The differences are in one metric, and are corrected for
         their number.
         """
         if against is None:
-            return {
-                each.run: each.against_voting
-                for each in self.corrected(self.in_one_metric(results))
-                if each.against_voting
-            }
-        ids = [result.run for result in results if result.method_is_complete and result.final]
-        base = self._store.run(against).id
-        baseline, *others = self._comparable([base, *(id for id in ids if id != base)], include_incomplete=False)
-        comparisons = between_runs([(other, baseline) for other in others], self.metric_of(results), MARGIN)
-        return {other.run.id: each for other, each in zip(others, comparisons, strict=True)}
+            corrected = self.corrected(self.in_one_metric(results))
+            return {each.run: each.comparisons[0] for each in corrected if each.against_voting}
+        baseline = refuse_incomplete(self._as_asked()[against])
+        others = [each for each in results if each.method_is_complete and each.final and each.run != baseline.run]
+        comparisons = between_runs([(other, baseline) for other in others], self.metric_of(results))
+        return {other.run: WordedComparison.of(each) for other, each in zip(others, comparisons, strict=True)}
 
-    def corrected(self, results: Sequence[Result]) -> list[Result]:
+    def corrected(self, results: Sequence[Result]) -> list[WordedResult]:
         """Returns the results with their comparisons with voting, and their findings, corrected for their number."""
-        return corrected_together(results)
-
-    def leads(self, results: Sequence[Result]) -> list[Comparison]:
-        """Tests the first result against each of the others.
-
-        It may have been put first for its score, so the correction covers every pair among them.
-        """
-        first, *others = (self._scored(result.run) for result in results)
-        pairs = [(first, other) for other in others]
-        return between_runs(pairs, self.metric_of(results), MARGIN, further=comb(len(others), 2))
+        return list(map(self._worded, corrected_together(results)))
 
     @overload
     def compare(
-        self, run: str, other: str, metric: str | None = ..., include_incomplete: bool = ..., margin: float = ...
-    ) -> Comparison: ...
+        self, run: str, other: str, metric: str | None = ..., include_incomplete: bool = ..., margin: float | None = ...
+    ) -> WordedComparison: ...
 
     @overload
     def compare(
-        self, run: str, other: list[str], metric: str | None = ..., include_incomplete: bool = ..., margin: float = ...
-    ) -> list[Comparison]: ...
+        self,
+        run: str,
+        other: list[str],
+        metric: str | None = ...,
+        include_incomplete: bool = ...,
+        margin: float | None = ...,
+    ) -> list[WordedComparison]: ...
 
     def compare(
         self,
@@ -252,15 +215,18 @@ class Runs:
         other: str | list[str],
         metric: str | None = None,
         include_incomplete: bool = False,
-        margin: float = DEFAULT_MARGIN,
-    ) -> Comparison | list[Comparison]:
+        margin: float | None = None,
+    ) -> WordedComparison | list[WordedComparison]:
         """Tests a run against another, task by task. Given a list of others, it corrects for their number."""
         ids = [run, other] if isinstance(other, str) else [run, *other]
-        if not 0 < margin < 100:
+        if margin is not None and not 0 < margin < 100:
             raise InputError("the margin is in points, above 0 and below 100")
-        first, *others = self._comparable(ids, include_incomplete)
-        metric = metric or self.metric_of([each.result for each in (first, *others)])
-        comparisons = between_runs([(first, each) for each in others], metric, margin / 100)
+        results = [self._as_asked()[id] for id in ids]
+        first, *others = results if include_incomplete else map(refuse_incomplete, results)
+        tested = between_runs(
+            [(first, each) for each in others], metric or self.metric_of(results), margin and margin / 100
+        )
+        comparisons = list(map(WordedComparison.of, tested))
         return comparisons[0] if isinstance(other, str) else comparisons
 
     def _as_asked(self) -> "Runs":
@@ -269,25 +235,11 @@ class Runs:
         other._scoring = replace(self._scoring, metric=None)
         return other
 
-    def _scored(self, id: str) -> ScoredRun:
-        """Returns a run as it is compared. However many pairs it is in, it is scored once while nothing changes."""
-        stored, scoring = self._store.run(id), self._as_asked()._scoring
-        state = scoring, self._store.version()
-        if stored.id not in self._last_scored or self._last_scored[stored.id][0] != state:
-            result = summarise(self._store, stored, scoring)
-            scored = ScoredRun(stored, result)
-            self._last_scored[stored.id] = state, scored
-        return self._last_scored[stored.id][1]
 
-    def _comparable(self, ids: Sequence[str], include_incomplete: bool) -> list[ScoredRun]:
-        scored = [self._scored(id) for id in ids]
-        results = [each.result for each in scored]
-        for result in results:
-            if not result.method_is_complete and not include_incomplete:
-                raise InputError(f"run {result.run} is incomplete; finish it, or add --include-incomplete")
-        if FORMAT_SETTINGS & set(varying([result.settings for result in results])):
-            refuse_grammar_retry(results)
-        return scored
+def refuse_incomplete(result: WordedResult) -> WordedResult:
+    if not result.method_is_complete:
+        raise InputError(f"run {result.run} is incomplete; finish it, or add --include-incomplete")
+    return result
 
 
 def frame(rows: Iterable[Row], columns_if_empty: list[str]) -> "DataFrame":
@@ -299,12 +251,3 @@ def frame(rows: Iterable[Row], columns_if_empty: list[str]) -> "DataFrame":
     return made.astype(
         {column: float for column in made.columns if NUMBERS.search(column) and made[column].isna().all()}
     )
-
-
-def refuse_grammar_retry(results: Sequence[Result]) -> None:
-    for result in results:
-        if result.turns["read_by_grammar"]:
-            raise InputError(
-                f"run {result.run} got some answers only from the grammar retry, which hides how often a format fails; "
-                "run it again with --no-grammar-retry, which reuses its stored calls where it can"
-            )
