@@ -20,7 +20,7 @@ from arc.stats import interval
 from debate.analysis.comparison import Comparison, Series, TaskScore, compare, widening
 from debate.analysis.conclusion import series_of, uneven_stopping
 from debate.analysis.methods import Family
-from debate.analysis.notes import Note, another_metric, distinct, lost_turns, note
+from debate.analysis.notes import Note, about, another_metric, distinct, few_recorded, lost_turns, note
 from debate.analysis.result import Result
 from debate.analysis.samples import ModelSamples
 from debate.analysis.voting_at_cost import CasesOf, TaskBudget, VoteAtCost, VotingOnTasks
@@ -207,7 +207,9 @@ class MethodsAtCost:
         found, counts = AtCost({}, {}, votes[0].scores), Counter(votes[0].counts)
         short = [] if all(vote.is_settled for vote in votes) else [note("voting_ran_short")]
         notes = [*lost_turns(counts), *(each for each in source.notes if not each.kind.startswith("lost_")), *short]
-        rivals = [replace(found.series(name), counts=counts, notes=lost_turns(counts))]
+        few = few_recorded([each.limit for vote in votes if vote.ran_out for each in vote.voters if each.limit])
+        notes += about(name, few)  # as in the methods' comparisons, so that it is said once
+        rivals = [replace(found.series(name), counts=counts, notes=[*lost_turns(counts), *few])]
         rivals += [AtCost({}, {}, vote.scores).series(VOTING) for vote in votes[1:]]
         rows = self.tested([method for method in self.methods if not self.is_a_vote(method.family)], rivals)
         for index, method in enumerate(rows):
@@ -215,7 +217,10 @@ class MethodsAtCost:
                 untested = [*method.series.notes, *short, note("lead_is_untested")]
                 rows[index] = method._replace(series=replace(method.series, notes=untested), lead=None)
         voters = [samples.model for samples in votes[0].voters]
-        return [*rows, MethodAtCost(Family(name, [source]), found, replace(rivals[0], notes=notes), voters=voters)]
+        return [
+            *rows,
+            MethodAtCost(Family(name, [source]), found, replace(rivals[0], notes=notes), voters=voters),
+        ]
 
     def against(self, baseline: MethodAtCost) -> list[MethodAtCost]:
         rows = self.tested([method for method in self.methods if method is not baseline], [baseline.series])

@@ -9,7 +9,7 @@ from arc import InputError
 from arc.difference import MARGIN, Difference, Standard
 from debate.analysis.comparison import Comparison, Series, compare
 from debate.analysis.looks import SHARES, final_look, standard_among, standard_of
-from debate.analysis.notes import Note, about, another_metric, note, planned_metrics, stored_notes
+from debate.analysis.notes import Note, about, another_metric, few_recorded, note, planned_metrics, stored_notes
 from debate.analysis.rescoring import AS_STORED, Scoring
 from debate.analysis.result import Finding, Result
 from debate.analysis.score_table import ScoreTable
@@ -48,6 +48,8 @@ def against_controls(
         each = each.with_notes(*another_metric(planned_metrics(run), metric), *looked_several_times(run, each))
         if arm.startswith(VOTING):
             each = each.with_notes(*stored_notes(run, "voting"), *beaten_by_one_model(tested))
+            short = {model for vote in run.votes if vote.ran_out for model in vote.models}
+            each = each.with_notes(*few_recorded([most for model, most in run.sample_limits.items() if model in short]))
         comparisons.append(each.model_copy(update={"primary": arm == VOTING, "arm": arm, "skipped": len(run.skipped)}))
     return comparisons
 

@@ -1,7 +1,7 @@
 """Finds the notes: what weakens a result, and what its user may want to change. display/wording.py words each kind."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -120,7 +120,18 @@ def notes_on_scores(tally: Tally) -> list[Note]:
         found.append(note("disguised"))
     if levels_of(run.tasks):
         found.append(note("generated"))
+    if run.sample_limits:
+        found.append(note("replayed" if is_all_replayed(run) else "partly_replayed"))
     return found
+
+
+def is_all_replayed(run: Run) -> bool:
+    return run.sample_limits.keys() == run.identities.keys()
+
+
+def few_recorded(limits: Sequence[int]) -> list[Note]:
+    """Returns a note if any votes ran out of recorded samples. `limits` are those of their recorded models."""
+    return [note("few_recorded", most=max(limits))] if limits else []
 
 
 def unfinished_controls(tally: Tally) -> list[Note]:
@@ -133,6 +144,7 @@ def notices_of(tally: Tally) -> list[Note]:
     """Returns what the user may want to change. These become the result's warnings."""
     turns, settings = tally.turns, tally.settings
     common = [ending for ending in BAD_ENDINGS if turns[ending] > COMMON * turns["total"]]
+    common = [] if is_all_replayed(tally.run) else common  # No setting can change a recorded reply.
     found = [note(ending, turns=turns[ending], total=turns["total"]) for ending in common]
     if tally.run.refusal:
         found.append(note("refusal", text=tally.run.refusal))

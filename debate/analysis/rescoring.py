@@ -12,7 +12,6 @@ from arc.metrics import checked_metric
 from debate.agents.peer_view import with_stored_text
 from debate.calls.blocking import wait_for
 from debate.models.pricing import priced_at
-from debate.models.recording import is_recorded
 from debate.prompts.prompts import Prompts
 from debate.prompts.templating import shipped_templates
 from debate.protocols.control import control_of
@@ -98,7 +97,7 @@ class Scoring:
         return case.model_copy(update={"arms": arms})
 
     def repriced(self, run: Run, call: Receipt) -> Receipt:
-        if is_recorded(run.identities.get(call.model, "")):  # It is priced by the attempt, and may have no tokens.
+        if call.model in run.sample_limits:  # It is priced by the attempt, and may have no tokens.
             return call
         price = self.prices.get(call.model, self.price)
         return call.model_copy(update={"usage": priced_at(call.usage, price)}) if call.usage and price else call

@@ -8,7 +8,6 @@ from typing import Any
 
 from arc.task import digest
 from debate.analysis.transcript import Transcript
-from debate.models.recording import sample_limit
 from debate.settings.models import split_variant
 from debate.store.records import Receipt, Turn
 from debate.store.run import Run
@@ -41,7 +40,7 @@ class ModelSamples:
     @property
     def limit(self) -> int | None:
         """The most samples that a case can have, if the model is a recorded one."""
-        return sample_limit(self.run.identities.get(self.model, ""), self.run.settings.repeats)
+        return self.run.sample_limits.get(self.model)
 
     def of_case(self, case: Transcript) -> list[Turn]:
         return [turn for _, turn in sorted(self.by_seat[place_of(case)].items())]

@@ -43,6 +43,7 @@ class Tally:
         self.turns: Counter[str] = Counter(dict.fromkeys(TURN_COUNTS, 0))
         self.turns_by_arm: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.calls_by_arm: defaultdict[str, set[str]] = defaultdict(set)
+        self.recorded_models = set(run.sample_limits)
         self.panels = self.panels_of_clones = 0
         """The debates with several opening answers, and those in which all were one wrong reply, word for word."""
         self.recorded: list[float] = []
@@ -131,7 +132,9 @@ class Tally:
         self.an_opening_call_succeeded |= any(succeeded(turn, case) for turn in opening)
         replies = [(turn, case.reply(turn.calls[0])) for turn in case.debate.in_round(1) if turn.calls]
         self.served_by |= {without_its_folder(reply.served_by) for _, reply in replies if reply.served_by}
-        answers = [(turn, reply.text) for turn, reply in replies if turn.is_scored]
+        answers = [
+            (turn, reply.text) for turn, reply in replies if turn.is_scored and turn.model not in self.recorded_models
+        ]
         if len(answers) > 1:
             first = answers[0][0].answer
             # Without a solution to check against, a program that passes every example is taken to be right.

@@ -34,6 +34,8 @@ def list_runs(runs: Runs, where: Sequence[str], sort: str | None, as_json: bool)
         said.append("A run's cost and turns are those of its method, without the controls.")
     share = f", {dollars(sum(paid.get(each.run, 0.0) for each in results))} of it by these runs" if where else ""
     said.append(f"Paid in all: {dollars(sum(paid.values()))}{share}. A call that several runs share counts once.")
+    if any(note.kind in ("replayed", "partly_replayed") for result in results for note in result.notes):
+        said.append("Replayed attempts are not in that sum, because others paid for them.")
     if any(result.cost_usd is None for result in results):
         said.append("Calls of unknown price are not in that sum.")
     out(wrapped(" ".join(said)))

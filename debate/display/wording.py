@@ -61,6 +61,11 @@ WORDS: dict[str, str | Callable[..., str]] = {
         "to solve."
     ),
     "generated": CAVEAT,
+    "replayed": "These answers are replayed. They were given to other prompts, and their dollars were spent by others.",
+    "partly_replayed": (
+        "The answers of recorded models are replayed. They were given to other prompts, and their dollars were spent "
+        "by others."
+    ),
     "fault_of_scores": "{text}",
     "unusual_vote": (
         "The independent samples of {who} were ranked by the verdict {verdict}, and not by the standard rule. Beating "
@@ -88,6 +93,10 @@ WORDS: dict[str, str | Callable[..., str]] = {
     "other_pools": "In only one of the two runs did the verdict choose among the answers of all rounds.",
     "unfinished_control": "The method is not yet compared with {who}, because that is not finished.",
     "fault_of_voting": "{text}",
+    "few_recorded": lambda who, most: (
+        f"Voting had at most {count(most, 'sample')} of a recorded model for each test input, so some of its rules "
+        "could not use the whole spend."
+    ),
     "beaten_by_one_model": lambda who, gap: (
         f"One model did better without the others: {who} scored {points(gap)} points higher than the method."
     ),

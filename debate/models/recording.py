@@ -77,10 +77,6 @@ class RecordedIdentity(NamedTuple):
         return f"recorded {self.content} attempts={self.attempts}{price}"
 
 
-def is_recorded(identity: str) -> bool:
-    return RecordedIdentity.of(identity) is not None
-
-
 def sample_limit(identity: str, repeats: int = 1) -> int | None:
     """Returns how many samples a model can give in one case, or None if there is no limit.
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from arc import Task
 from arc.task import Split, digest
 from debate.models.local.provenance import TrainedOn
+from debate.models.recording import sample_limit
 from debate.settings.experiment import Settings
 from debate.settings.fields import Frozen
 from debate.settings.groups import DEFAULT_MARGIN
@@ -108,6 +109,12 @@ class Run(Circumstances):
     def identities(self) -> dict[str, str]:
         """The identity of every model that the run has used, by name."""
         return self.spec.identities | self.helper_identities
+
+    @property
+    def sample_limits(self) -> dict[str, int]:
+        """For each of the run's recorded models, the most samples that it can give in one case."""
+        limits = {name: sample_limit(identity, self.settings.repeats) for name, identity in self.identities.items()}
+        return {name: limit for name, limit in limits.items() if limit is not None}
 
     @property
     def provenance(self) -> Provenance:

@@ -195,6 +195,17 @@ def test_voting_uses_the_samples_that_there_are(two):
     assert result["complete"] and [rule["cost_usd"] for rule in fixed.values()] == [8, 40, 48]
     assert [rule["ran_out"] for rule in fixed.values()] == [True, True, False]
     assert fixed["recorded/dear"]["score"] == 3 / 4
+    assert "Voting had at most 2 samples of a recorded model" in two.command(f"show {result['run']}").words
+    assert "Voting had at most" not in two.debate(f"--model recorded/cheap.json@1 {VOTE} --controls").words
+
+
+def test_results_say_that_they_are_replayed_and_advise_no_setting(lab):
+    lab.write_tasks(3)
+    write(lab, "mine.json", "11", "22", "--")
+    done = lab.debate(f"--model recorded/mine.json@1 {VOTE}")
+    assert "These answers are replayed" in done.words and "spent by others" in lab.command("table").out
+    assert "--temperature" not in done.err and "--max-tokens" not in done.err
+    assert "Paid in all: $0.00" in (listed := lab.command("runs").words) and "others paid for them" in listed
 
 
 def test_replayed_dollars_are_not_paid_and_not_capped(two):
@@ -204,6 +215,7 @@ def test_replayed_dollars_are_not_paid_and_not_capped(two):
     result = two.debate(f"{line} --json").json
     [listed] = two.command("runs --json").json
     assert 0 < listed["paid_usd"] == pytest.approx(result["cost_usd"] - 40) and result["calls"]["sent"] == 4
+    assert "The answers of recorded models are replayed" in result["caveats"][-1]
 
 
 def test_a_stopped_run_goes_on_and_follows_the_content_and_not_the_path(two):
@@ -259,7 +271,7 @@ def test_a_bundle_has_no_folder_and_is_played_again_without_the_files(two):
     assert two.debate(f"{line} --offline --out theirs").json["run"] == result["run"]
 
 
-def test_voting_at_a_cost_counts_each_attempt_once_and_asks_only_for_what_there_is(two):
+def test_voting_at_a_cost_asks_only_for_samples_that_were_recorded(two):
     (two.folder / "last.py").write_text(
         "async def last(panel):\n    return [await panel.turn(agent) for agent in panel.agents][-1]\n"
     )
@@ -268,8 +280,9 @@ def test_voting_at_a_cost_counts_each_attempt_once_and_asks_only_for_what_there_
     [command] = [line for line in lacking.err.splitlines() if " -m debate " in line]
     assert two.command("", *shlex.split(command)[3:]).status == 0
     table = two.command("table --at-cost 11")
-    [row] = [line for line in table.out.splitlines() if "with the fixed rule" in line and line.startswith("|")]
-    assert "more samples" not in table.err and "recorded/dear" in row and "75.0" in row
+    [row] = [line for line in table.out.splitlines() if "fixed rule" in line and line.startswith("|")]
+    assert "more samples" not in table.err and "by dear" in row and "75.0" in row
+    assert table.out.count("Voting had at most 2 samples") == 1
 
 
 @pytest.mark.slow
