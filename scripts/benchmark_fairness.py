@@ -16,7 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from statistics import fmean
 from typing import NamedTuple
 
-from fairness_cases import WITH_A_GAIN, WITHOUT_A_GAIN
+from fairness_cases import SWEEPS, WITH_A_GAIN, WITHOUT_A_GAIN
 from simulation import METRIC, SELDOM, Simulation, comparisons_of, final_rows, play
 
 from debate.analysis.comparison import Comparison
@@ -87,6 +87,18 @@ def dollars(calls: Iterable[Receipt]) -> float:
     return sum(call.usage.cost_usd or 0.0 for call in calls if call.usage)
 
 
+def bank_of_a_sweep(name: str, simulations: list[Simulation], tasks: int) -> float:
+    """Returns what the samples of all these runs cost together, over those of the run with the dearest method."""
+    runs = [[case for cases in play(each.setup(tasks, name)).values() for case in cases] for each in simulations]
+    banks = [
+        {call.key: call for case in cases for arm in filter(holds_samples, case.arms) for call in case.arms[arm].calls}
+        for cases in runs
+    ]
+    spends = [sum(dollars(case.debate.calls) for case in cases) for cases in runs]
+    together = {key: call for bank in banks for key, call in bank.items()}
+    return dollars(together.values()) / dollars(banks[spends.index(max(spends))].values())
+
+
 def missed_targets(found: Measured, has_a_gain: bool) -> list[str]:
     checks = {
         "beats voting": not has_a_gain and found.beats_voting > 0.05,
@@ -123,7 +135,7 @@ def main() -> int:
     parser.add_argument("--effort", type=float, default=1.0)
     parser.add_argument("--only", default="")
     given, missed = parser.parse_args(), 0
-    if not any(given.only in name for group in GROUPS for name in group.cases):
+    if not any(given.only in name for cases in (*(group.cases for group in GROUPS), SWEEPS) for name in cases):
         parser.error(f"no case has {given.only!r} in its name")
     with ProcessPoolExecutor() as pool:
         for group in GROUPS:
@@ -135,6 +147,14 @@ def main() -> int:
                 faults = missed_targets(job.result(), group.has_a_gain)
                 missed += bool(faults)
                 print(row_of(name, job.result()), *([f"MISSED: {', '.join(faults)}"] if faults else []), flush=True)
+        print("\n| Sweep | Its samples, over the dearest method's |\n|---|---|")
+        sweeps = {
+            name: pool.submit(bank_of_a_sweep, name, runs, 100) for name, runs in SWEEPS.items() if given.only in name
+        }
+        for name, sweep in sweeps.items():
+            is_dear = sweep.result() > 1.1
+            missed += is_dear
+            print(f"| {name} | {sweep.result():.2f} |", *["MISSED"] * is_dear)
     return int(missed > 0)
 
 

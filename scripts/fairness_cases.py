@@ -85,3 +85,11 @@ WITH_A_GAIN = {
     "learning from peers, grids": case(Agents(gain_from_reading=0.2), protocol=pooled_debate, **GRIDS),
     "learning from peers, `--stop-early`": case(Agents(gain_from_reading=0.15), stop_early=True),
 }
+
+SIZES = [{"agents": agents, "rounds": rounds} for agents in (2, 3, 5) for rounds in (1, 2, 3)]
+METHODS = [{"protocol": name} for name in ("vote", "debate", "mixture", "aggregate", "refine", "escalate")]
+SWEEPS = {
+    "a sweep of nine sizes, grids": [case(FRESH, **size, **GRIDS) for size in SIZES],
+    "a sweep of six methods, programs": [case(FRESH, **method) for method in METHODS],
+    "a sweep of six methods, with a cache": [case(CACHED, **method, **GRIDS) for method in METHODS],
+}

@@ -27,6 +27,8 @@ methods --split dev --n-data 6
 debate sweep "${SETTINGS[@]}" --split test --n-data 200 --protocol debate,vote --agents 3,8 --rounds 2 \
   --around protocol=vote,agents=3 --control alone
 debate "${SETTINGS[@]}" "${DEBATE[@]}" --split test --n-data 200 --controls --name main
+# This run was added after the plan.
+debate "${SETTINGS[@]}" --protocol vote --agents 1 --temperature 0 --split test --n-data 200 --name greedy
 
 debate "${SETTINGS[@]}" "${DEBATE[@]}" --split test --n-data 40 --controls --control placebo --name debate-2
 methods --split test --n-data 40
@@ -42,4 +44,4 @@ for size in 1 2; do
   debate "${FORTY[@]}" --protocol aggregate --agents 3 --rounds $size --name aggregate-$size
 done
 
-debate export main debate-{1,2} vote-{3,7} mixture-{1,2} aggregate-{1,2} --format bundle --to "$OUT/study.bundle"
+debate export main greedy debate-{1,2} vote-{3,7} mixture-{1,2} aggregate-{1,2} --format bundle --to "$OUT/study.bundle"

@@ -3,9 +3,9 @@
 import gc
 
 import pytest
-from benchmark_fairness import measure, missed_targets
+from benchmark_fairness import bank_of_a_sweep, measure, missed_targets
 from fairness_cases import FRESH, WITH_A_GAIN, WITHOUT_A_GAIN, case
-from simulation import conclusion_of, final_rows, play
+from simulation import comparisons_of, final_rows, play
 
 from debate.analysis.summaries import own_result
 from debate.store.store import Store
@@ -33,6 +33,11 @@ def test_a_true_gain_is_found():
     assert found.runs_that_beat_voting == 1 and found.difference == pytest.approx(0.15, abs=0.06)
 
 
+def test_the_runs_of_a_sweep_share_their_samples():
+    sizes = [case(FRESH, agents=agents, rounds=2, direct=True) for agents in (2, 3, 4)]
+    assert bank_of_a_sweep("sizes", sizes, tasks=30) <= 1.1
+
+
 def test_voting_without_the_stronger_helpers_model_is_caught(monkeypatch):
     def only_the_panels(spend, models, seats, banks):
         return voting_rules.sizings_for(spend, [seats[0]], seats, banks)
@@ -50,6 +55,6 @@ def test_the_simulation_concludes_what_a_stored_run_does(tmp_path):
         for each in (each for of_a_task in cases.values() for each in of_a_task):
             store.put_case(setup.run, each)
         result = own_result(store, setup.run)
-    concluded = conclusion_of(setup.run, [final_rows(setup.run, task, cases[task.id]) for task in setup.tasks])
+    concluded = comparisons_of(setup.run, [final_rows(setup.run, task, cases[task.id]) for task in setup.tasks])
     assert {rule.model for rule in result.voting_rules} == {"usual", "dear"}
-    assert result.finding and (result.finding, result.comparisons) == (concluded.finding, concluded.comparisons)
+    assert result.finding and result.comparisons == concluded

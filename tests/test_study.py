@@ -9,7 +9,8 @@ from statistics import fmean
 import pytest
 
 import debate
-from debate.display.labels import arm_title, percent
+from arc.difference import paired
+from debate.display.labels import arm_title, percent, points
 
 ROOT = Path(__file__).parents[1]
 BUNDLE = ROOT / "docs/study.bundle"
@@ -25,10 +26,13 @@ def runs():
 
 def test_the_bundle_is_small_and_holds_a_real_models_complete_runs(runs):
     assert BUNDLE.stat().st_size < 5_000_000
-    assert {result.name for result in runs} == {"main", *SIZES.split()}
+    assert {result.name for result in runs} == {"main", "greedy", *SIZES.split()}
     for result in runs:
         assert result.complete and result.settings["model"] == ["hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"]
-        assert (result.provenance.split, result.tasks_scored) == ("test", 200 if result.name == "main" else 40)
+        assert (result.provenance.split, result.tasks_scored) == (
+            "test",
+            200 if result.name in ("main", "greedy") else 40,
+        )
 
 
 def test_the_table_of_the_main_run(runs):
@@ -62,6 +66,36 @@ def test_the_first_round(runs):
     scores = runs["main"].expected_by_round[0].scores
     panel, one = percent(scores["verdict"]["exact"]), percent(scores["agents"]["exact"])
     assert f"three first answers solved {panel}, and a single first answer {one}" in PAGE
+
+
+def test_where_the_gap_comes_from(runs):
+    main = runs["main"]
+    [fixed] = [rule for rule in main.voting_rules if rule.rule == "fixed"]
+    last, first = (
+        [row.expected["verdict.exact"] for row in rows] for rows in (main.table.final(), main.table.opening())
+    )
+    second_round = paired(last, first)
+    assert f"solved {percent(fixed.score)} with {fixed.size:.1f} voters" in PAGE
+    assert f"those {points(fixed.score - fmean(last))} points" in PAGE
+    assert f"so {points(fixed.score - fmean(first))} points lie between" in PAGE
+    assert (
+        "costs the other {} (95% interval of its effect {} to +{})".format(
+            *map(points, (-second_round.difference, *second_round.interval))
+        )
+        in PAGE
+    )
+    alone = [percent(each.scores["agents"]["exact"]) for each in main.control_curves["solo"]]
+    assert "fell from {} to {}".format(*alone) in PAGE
+
+
+def test_one_call_at_temperature_zero(runs):
+    greedy, lead = runs["greedy"], runs.compare("greedy", "main")
+    score = percent(greedy.headline.score)
+    assert (
+        f"solved {score} for {greedy.final.tokens / 200:.0f} tokens" in PAGE
+        and f"temperature 0 solved {score}" in README
+    )
+    assert "{:.1f} points more than the debate (95% interval {:+.1f} to {:+.1f})".format(*lead_in_points(lead)) in PAGE
 
 
 def test_the_second_round_of_aggregate_shows_its_helpers_answers(runs):

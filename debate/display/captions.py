@@ -68,8 +68,8 @@ def of_differences(rows: Sequence[Record], columns: Collection[str], metric: str
         return []
     rivals = list(dict.fromkeys(side_title(row["against"]) for row in compared))
     rival = rivals[0] if len(rivals) == 1 else "each row's baseline"
-    whose = "of the agents' mean " if metric.startswith("agents.") else ""
-    sentences = [f"Differences are in points {whose}against {rival}, paired by task."]
+    whose = " of the agents' mean" if metric.startswith("agents.") else ""
+    sentences = [f"Differences are in points{whose} and paired by task, against {rival}."]
     levels = levels_text([row["confidence"] for row in compared])
     sizes = dict.fromkeys(str(end(row["corrected_for"] for row in compared)) for end in (min, max))
     if list(sizes) != ["1"]:

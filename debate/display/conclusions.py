@@ -81,7 +81,8 @@ def answer_of(result: Result) -> list[str]:
     if result.comparisons:
         return [*said, *against_controls(result)]
     said.append(score_in_words(result))
-    if not (result.only_samples or result.settings["controls"] or result.spec.is_imported):
+    is_a_vote = result.only_samples and not result.varies_its_turns and len(result.models) < 2
+    if not (is_a_vote or result.settings["controls"] or result.spec.is_imported):
         said.append("To learn whether it beats voting at the same cost, add --controls.")
     return said
 

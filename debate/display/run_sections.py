@@ -255,7 +255,7 @@ def dynamics(result: Result) -> Section:
     ]
     note = (
         "Agreement is the share of pairs of agents that hold the same grid. Outvoted means that an agent was right "
-        "and the panel's answer was not. The last three columns count turns; adopted ones took over a peer's grid."
+        "and the final answer was not. The last three columns count turns; adopted ones took over a peer's grid."
     )
     if any(each.any_right is None for each in result.dynamics):
         note += " A round has no shares until someone has answered on every task."

@@ -5,6 +5,7 @@ import pytest
 from helpers import COPY, MIRROR, echo, right
 from scripted_server import Streamed
 
+import debate
 from debate.store.store import Store
 
 
@@ -122,3 +123,13 @@ def test_exports_neither_mix_runs_nor_invent_peers(lab):
         ]
         assert statuses == [0, 0, 2]
     assert lab.command("import study --json --data", lab.data).json[0]["dynamics"][1]["adopted"] == 0
+
+
+def test_a_sweep_returns_imported_runs_in_their_places(lab):
+    ours = lab.run()
+    lab.command("export --format study --to study", ours.run)
+    [imported] = lab.command("import study --json --data", lab.data).json
+    theirs = debate.load(lab.out)[imported["run"]]
+    for order in ([theirs, ours], [ours, theirs]):
+        results = debate.sweep([each.experiment for each in order], out=lab.out)
+        assert [each.run for each in results] == [each.run for each in order]
