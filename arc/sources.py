@@ -42,7 +42,7 @@ def load_tasks(source: str | Path) -> list[Task]:
     splits = splits_of(files)
     if splits:
         names = ", ".join(split.name for split in splits)
-        how = "name one of those files in --data" if Path(splits[0]).exists() else "unpack it, and name one in --data"
+        how = "name one of those files instead" if Path(splits[0]).exists() else "unpack it, and name one of those"
         raise InputError(f"{source} is Kaggle's download, with the splits {names}; {how}")
     return tasks_of(files, list(files), source)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from arc import InputError
+from arc import InputError, Puzzle, Task
 from arc.terminal import DEFAULT_OUT
 from debate.settings.experiment import Experiment
 from debate.settings.options import Options
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from debate.protocols.method import Size
     from debate.protocols.panel import Panel
     from debate.reading.runs import Runs
+    from debate.reading.solution import Solution, Unfinished
     from debate.reading.worded import WordedComparison as Comparison
     from debate.reading.worded import WordedResult as Result
     from debate.running.estimate import Estimate
@@ -49,15 +50,18 @@ __all__ = [
     "Result",
     "Runs",
     "Size",
+    "Solution",
     "Transcript",
     "Transient",
     "Turn",
+    "Unfinished",
     "Usage",
     "estimate",
     "labels",
     "load",
     "read_grid",
     "run",
+    "solve",
     "spread",
     "sweep",
 ]
@@ -76,8 +80,10 @@ _PLACES = {
     "Result": "reading.worded:WordedResult",
     "Runs": "reading.runs:Runs",
     "Size": "protocols.method:Size",
+    "Solution": "reading.solution:Solution",
     "Transcript": "analysis.transcript:Transcript",
     "Turn": "store.records:Turn",
+    "Unfinished": "reading.solution:Unfinished",
     "labels": "display.labels:",
     "spread": "analysis.variants:spread",
     "read_grid": "answers.grids:read_grid",
@@ -110,6 +116,14 @@ def estimate(experiment: Experiment, **options: Any) -> "Estimate":
 
     [planned] = wait_for(estimate_all([experiment], Options(**options)))
     return planned.plan.estimate(planned.run)
+
+
+def solve(task: Task | Puzzle | dict[str, Any], experiment: Experiment, **options: Any) -> "Solution":
+    """Answers one task with an experiment's method. It raises Unfinished if the run stops before it has the answer."""
+    from debate.calls.blocking import wait_for
+    from debate.running.solving import solve_one
+
+    return wait_for(solve_one(task, experiment, Options(**options)))
 
 
 def load(

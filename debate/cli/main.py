@@ -11,6 +11,8 @@ from arc.terminal import CONTEXT, PATH, exit_status, json_option, out_option, ve
 from debate.cli import store_commands
 from debate.cli.flags import Sectioned, SectionedGroup, complete_run, given_values, run_argument, setting_flags
 from debate.settings import sweeps
+from debate.settings.config import FIELDS
+from debate.settings.groups import FOR_MEASURING
 from debate.settings.models import DEFAULT_MODEL
 
 dry_run_option = click.option(
@@ -60,6 +62,22 @@ def sweep(around: str | None, dry_run: bool, prompt_variants: bool, as_json: boo
     if around:
         experiments = sweeps.one_step_from(around, experiments)
     return run_or_plan(experiments, values, dry_run, as_json, several=True)
+
+
+@commands.command(cls=Sectioned)
+@click.argument("source")
+@click.option("--to", type=PATH, metavar="FILE.json", help="Write the attempts as a submission in Kaggle's format.")
+@setting_flags("tasks", "n_data", *(name for name in FIELDS if name not in ("models", *FOR_MEASURING)))
+@dry_run_option
+@json_option
+def solve(source: str, to: Path | None, dry_run: bool, as_json: bool, **flags: Any) -> int:
+    """Answer tasks that have no solutions.
+
+    SOURCE is a file, folder or zip of tasks. Of --config only the method is used, and not its tasks or controls.
+    """
+    from debate.cli.solve_command import solve_tasks
+
+    return solve_tasks(source, flags, to, dry_run, as_json)
 
 
 def parameters_of(protocol: Any) -> list[str]:

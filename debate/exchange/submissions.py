@@ -1,16 +1,18 @@
 """Exports a run's verdicts in the formats of Kaggle and ARC Prize. Of several repeats, only the first is written."""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from arc import Grid, InputError, Task
-from arc.disguise import Disguised
 from arc.files import file_stem
-from arc.outputs import drafts, write_text
+from arc.outputs import check_output, drafts, write_text
+from arc.sources import solves
 from arc.terminal import say
-from debate.analysis.transcript import Transcript, transcripts
+from debate.analysis.outcome import outcomes_of
+from debate.analysis.transcript import Transcript
 from debate.display.phrases import count
 from debate.store.run import Run
 from debate.store.store import Store
@@ -26,39 +28,53 @@ def say_what_is_left_out(run: Run, consequence: str) -> None:
         say(f"{tasks} were left out because their calls kept failing, so {consequence}.")
 
 
-def finished_debates(store: Store, run: Run, task: Task) -> list[Transcript]:
-    """Returns a task's finished debates from the first repeat. A task that the run skipped has none."""
-    cases = [] if task.id in run.skipped else transcripts(store, run, task)
-    return [case for case in cases if case.seed == run.settings.seed and case.debate.complete]
-
-
 def tasks_to_submit(store: Store, run: Run) -> Iterator[Task]:
     """Returns the run's tasks, including skipped ones, since a scorer needs an entry to count each as not solved."""
     return (store.task(run, id) for id in list(run.tasks)[: run.settled_after])
 
 
 def verdicts(store: Store, run: Run, task: Task) -> Iterator[tuple[Transcript | None, list[Grid]]]:
-    """Yields the debate and two attempts for each test input. A missing answer is [], which equals no solution."""
-    cases = finished_debates(store, run, task)
-    for index in range(len(task.puzzle.tests)):
-        case = next((case for case in cases if index in case.tests), None)
-        ranked = case.ranked(case.tests.index(index)) if case else []
-        if isinstance(task, Disguised):
-            ranked = list(map(task.view.inverse().grid, ranked))
-        first = ranked[0] if ranked else []
-        yield case, [first, ranked[1] if len(ranked) > 1 else first]
+    """Yields the debate and two attempts for each test input."""
+    for outcome in outcomes_of(store, run, task):
+        yield (outcome.case, two_of(outcome.attempts)) if outcome else (None, two_of([]))
+
+
+def two_of(attempts: list[Grid]) -> list[Grid]:
+    """Repeats a single attempt. A missing answer is [], which equals no solution."""
+    return [attempts[0], attempts[-1]] if attempts else [[], []]
 
 
 def kaggle(store: Store, run: Run, to: Path) -> Path:
     attempts = {task.id: [grids for _, grids in verdicts(store, run, task)] for task in tasks_to_submit(store, run)}
+    say_what_is_left_out(run, UNANSWERED)
+    return write_kaggle(attempts, to)
+
+
+def write_kaggle(attempts: dict[str, list[list[Grid]]], to: Path) -> Path:
+    """`attempts` has the two attempts for each test input of each task."""
     body = {
         id: [{"attempt_1": first or NO_ANSWER, "attempt_2": second or NO_ANSWER} for first, second in tests]
         for id, tests in attempts.items()
     }
     write_text(to, [json.dumps(body)])
-    say_what_is_left_out(run, UNANSWERED)
     say_how_many_lack_an_answer(attempts, f"the grid {NO_ANSWER}")
     return to
+
+
+def check_place(to: Path, source: Path, out: Path, inputs: Iterable[Path]) -> None:
+    """Raises InputError unless a Kaggle file for the tasks in `source` can be written when the run has ended."""
+    check_output(to, [source, out, *inputs])
+    place = to.resolve()
+    if to.suffix.lower() == ".csv":
+        raise InputError(f"--to {to}: a submission is JSON, so its name cannot end in .csv")
+    if place.is_relative_to(source.resolve()) or solves(place, source.resolve()):
+        raise InputError(f"--to {to}: a file there would be read as a part of {source}; choose another place")
+    if out.resolve().is_relative_to(place):
+        raise InputError(f"--to {to}: the store needs that name for a folder; choose another")
+    folder = next(parent for parent in place.parents if parent.exists())
+    is_device = to.exists() and not to.is_file()
+    if not (is_device or (folder.is_dir() and os.access(folder, os.W_OK))):
+        raise InputError(f"--to {to}: {folder} is not a folder in which you can write")
 
 
 def arcprize(store: Store, run: Run, to: Path) -> Path:

@@ -15,9 +15,8 @@ from debate.protocols.control import control_of
 from debate.protocols.method import method_name
 from debate.settings.experiment import JUDGED
 from debate.store.records import DEBATE, Agreement, Ruling, Turn, TurnId
-from debate.verdicts.candidates import Candidate, candidates_of, contending, pooled
+from debate.verdicts.candidates import Candidate, candidates_of, contending
 from debate.verdicts.judges import Brief, in_order
-from debate.verdicts.merits import RULES
 from debate.verdicts.ranking import Decision
 
 SIGHTS = {"puzzle": "", "test": "sees only the test input", "nothing": "sees nothing of the puzzle"}
@@ -274,9 +273,7 @@ class Timeline:
 
     @cached_property
     def contenders(self) -> list[Turn]:
-        """The turns that counted when the first attempt was chosen. A user's verdict is given more than the others."""
-        counted = contending if self.verdict in RULES else pooled
-        return counted(self.record, self.record.turns, self.case.run.pool)
+        return self.case.ranker(self.arm).contenders
 
     def backing(self, grid: Grid, test: int) -> str:
         """Says whose answers counted for a grid. A second attempt may be one that could not have been the first."""

@@ -213,3 +213,16 @@ class SandboxSettings(SettingGroup):
     """The seconds of CPU time that a program may use for each grid."""
     memory_mb: Annotated[int, Field(ge=64)] = 1024
     """The memory that a program may use, in MiB."""
+
+
+# These say on what and against what a method is measured, and leave the method as it is. `solve` ignores them.
+FOR_MEASURING = (
+    *TaskSettings.model_fields,
+    *ScoringSettings.model_fields,
+    "repeats",
+    "controls",
+    "control",
+    "sequential",
+    "plant_wrong_peer",
+    "name",
+)

@@ -54,6 +54,12 @@ class Ranker:
     def verdict(self) -> str:
         return self.debate.verdict or self.settings.verdict
 
+    @property
+    def contenders(self) -> list[Turn]:
+        """The turns that count when the first attempt is chosen. A user's verdict is given more than the others."""
+        counted = contending if self.verdict in RULES else pooled
+        return counted(self.debate, self.debate.turns, self.pool)
+
     def decide(self, test: int, turns: Sequence[Turn] | None = None) -> Decision:
         """Ranks the answers to a test input at the end of the arm, or after its first `turns` if those are given."""
         turns = self.debate.turns if turns is None else turns
