@@ -54,8 +54,9 @@ class Sectioned(click.Command):
                 option for name in dict.fromkeys(names) for option in left if option.name in (name, f"no_{name}")
             ]
             left = [option for option in left if option not in options]
-            with formatter.section(heading):
-                formatter.write_dl([row for option in options if (row := option.get_help_record(ctx))])
+            if rows := [row for option in options if (row := option.get_help_record(ctx))]:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
         if isinstance(self, click.Group):
             self.format_commands(ctx, formatter)
 

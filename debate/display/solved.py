@@ -51,15 +51,19 @@ def totals_of(result: Result, outcomes: Outcomes) -> str:
     said = [f"Answered {len(answered):,} of {count(len(outcomes) + len(result.skipped_tasks), 'task')}."]
     if any(each.programs for tests in answered for each in tests):
         passing = sum(all(each.passes_all for each in tests) for tests in answered)
-        said.append(f"On {passing:,}, a program behind attempt 1 passes every example.")
+        said.append(f"A program that passes every example backs attempt 1 on {some_tasks(passing)}.")
     elif answered:
         said.append("No program backs the answers, so none was checked on the examples.")
     if panels := [tests for tests in answered if all(len(each.last_turns) > 1 for each in tests)]:
         unanimous = sum(all(each.agreeing == len(each.last_turns) for each in tests) for tests in panels)
-        said.append(f"On {unanimous:,}, all agents agreed.")
+        said.append(f"All agents agreed on {some_tasks(unanimous)}.")
     if result.skipped_tasks:
-        said.append(f"Calls kept failing on {len(result.skipped_tasks):,}, which --skip-failed left out.")
+        said.append(f"Calls kept failing on {some_tasks(len(result.skipped_tasks))}, which --skip-failed left out.")
     return " ".join(said)
+
+
+def some_tasks(number: int) -> str:
+    return count(number, "task") if number else "no task"
 
 
 def not_finished(result: Result) -> str:

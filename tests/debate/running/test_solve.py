@@ -26,7 +26,7 @@ def test_the_submission_scores_and_no_call_is_sent_twice(lab):
     assert done.status == 0 and done.err.count("solution") == 0
     assert "Attempt 1: From agent 1 in round 1" in done.words and "program passes 2 of 2 examples" in done.words
     assert "2 of 2 agents ended on attempt 1" in done.words
-    assert done.words.endswith("On 2, a program behind attempt 1 passes every example. On 2, all agents agreed.")
+    assert done.words.endswith("passes every example backs attempt 1 on 2 tasks. All agents agreed on 2 tasks.")
     assert " ".join(map(str, lab.tasks["t1"]["test"][1]["output"][0])) in done.out
     assert lab.arc("score submission.json --data tasks.json --json").json["pass@2"] == 1
 
@@ -134,6 +134,11 @@ def test_a_batch_is_no_answer_until_it_is_back(vendor):
     line = "solve tasks.json --model openai/gpt-5 --direct --rounds 1 --max-tokens 100 --batch --json"
     assert vendor.command(line, "--no-wait").json["solutions"] is None
     assert vendor.command(line).json["solutions"]["t0"]["attempts"] == [[mirrored(GIVEN)]]
+
+
+def test_help_lists_only_the_flags_that_count(lab):
+    shown = lab.command("solve --help").out.split()
+    assert {"--to", "--config", "--max-cost", "--tasks"} <= set(shown) and "--sequential" not in shown
 
 
 def test_many_tasks_get_a_line_each(lab):
