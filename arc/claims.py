@@ -3,6 +3,7 @@
 import math
 
 from arc.difference import LEVEL, Difference, rounded_up
+from arc.metrics import is_of_agents
 
 NOISE_DIGITS = 12
 """A difference that rounds to 0 at this many decimals comes from floating-point arithmetic alone."""
@@ -20,7 +21,7 @@ def claim(found: Difference, first: str, second: str, metric: str) -> str:
     else:
         shown = f"{tasks.capitalize()} cannot tell whether {first} beats {second}."
     name = metric.rpartition(".")[2]
-    if metric.startswith("agents."):
+    if is_of_agents(metric):
         gap = f"Its agents' mean {name} score was {gap_in_words(found.difference)}"
     elif name == "exact":
         gap = f"It solved {gap_in_words(found.difference, ('more', 'fewer', 'just as many'))}"

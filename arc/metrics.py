@@ -67,6 +67,11 @@ def bare_name(metric: str) -> str:
     return metric.rpartition(".")[2]
 
 
+def is_of_agents(metric: str) -> bool:
+    """Says whether a metric scores the agents' own answers, and not the final answer."""
+    return metric.startswith("agents.")
+
+
 def metric_named(metric: str) -> Metric:
     return METRICS[bare_name(metric)]
 

@@ -135,7 +135,7 @@ def main() -> int:
     parser.add_argument("--effort", type=float, default=1.0)
     parser.add_argument("--only", default="")
     given, missed = parser.parse_args(), 0
-    if not any(given.only in name for cases in (*(group.cases for group in GROUPS), SWEEPS) for name in cases):
+    if not any(given.only in name for name in [*WITHOUT_A_GAIN, *WITH_A_GAIN, *SWEEPS]):
         parser.error(f"no case has {given.only!r} in its name")
     with ProcessPoolExecutor() as pool:
         for group in GROUPS:

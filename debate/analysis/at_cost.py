@@ -16,6 +16,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from arc.difference import Standard
+from arc.metrics import is_of_agents
 from arc.stats import interval
 from debate.analysis.comparison import Comparison, Series, TaskScore, compare, widening
 from debate.analysis.conclusion import series_of, uneven_stopping
@@ -150,8 +151,7 @@ class MethodsAtCost:
         return self.votings[tasks_hash]
 
     def is_a_vote(self, family: Family) -> bool:
-        first = family.runs[0]
-        return first.settings["protocol"] == "vote" and not first.unusual_verdict and self.metric.startswith("verdict.")
+        return all(result.is_a_vote for result in family.runs) and not is_of_agents(self.metric)
 
     def scored(self, family: Family) -> MethodAtCost:
         runs = {result.run: result for result in family.runs}
@@ -160,11 +160,11 @@ class MethodsAtCost:
         if not found.spends:
             return MethodAtCost(family, found, Series(family.name, {}, notes=[note("unknown_spend")]))
         dearest = max(found.spends, key=found.spends.__getitem__)
-        buys_a_sample = self.budget.amount >= (1 - ROUNDING) * found.spends[dearest] / runs[dearest].settings["agents"]
+        buys_a_sample = self.budget.amount * runs[dearest].samples_per_case >= (1 - ROUNDING) * found.spends[dearest]
         reason = "all_dearer" if min(found.spends.values()) > self.budget.amount else "all_cheaper"
         if self.is_a_vote(family) and buys_a_sample:  # Interpolation would understate it.
             voting = self.voting_on(runs[dearest].tasks_hash)
-            vote = voting.vote(dearest, voting.panel_of(dearest), "fixed")
+            vote = voting.vote(voting.panel_of(dearest), "fixed")
             self.note_what_is_lacking([vote])
             found, reason = (
                 AtCost(found.spends, {}, vote.scores if vote.is_settled and not vote.ran_out else {}),
@@ -191,7 +191,7 @@ class MethodsAtCost:
         They are on the tasks that most of those runs have. There are none if a fixed vote lacks samples.
         """
         results = [result for method in self.methods if method.found.scores for result in method.family.runs]
-        if not results or self.metric.startswith("agents."):
+        if not results or is_of_agents(self.metric):
             return []
         uses = Counter(result.tasks_hash for result in results)
         usual = max(results, key=lambda result: (uses[result.tasks_hash], result.tasks)).tasks_hash

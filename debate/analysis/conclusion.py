@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from arc import InputError
 from arc.difference import MARGIN, Difference, Standard
+from arc.metrics import is_of_agents
 from debate.analysis.comparison import Comparison, Series, compare
 from debate.analysis.looks import SHARES, final_look, standard_among, standard_of
 from debate.analysis.notes import Note, about, another_metric, few_recorded, note, planned_metrics, stored_notes
@@ -35,7 +36,7 @@ def against_controls(
     """Compares the method with each complete control. Voting is tested alone, and the others among themselves."""
     metric, standard = scoring.metric_of(run), standard_of(run, scoring.margin)
     # More samples cannot change the agents' mean, so that is not compared with voting.
-    controls = [arm for arm in arms if arm != DEBATE and not (metric.startswith("agents.") and arm.startswith(VOTING))]
+    controls = [arm for arm in arms if arm != DEBATE and not (is_of_agents(metric) and arm.startswith(VOTING))]
     if not controls:
         return []
     method = Series.of(method_name(run.settings.protocol), table.final(), metric, own_notes)
@@ -97,7 +98,7 @@ def one_among(tests: int, result: Result) -> Result:
     own = result.against_voting
     if own is None or tests == 1:
         return result
-    table, standard = result.table, standard_among(tests, result.look, own.margin)
+    table, standard = result.table, standard_among(tests, result.look, own.margin, own.tasks_available)
     method = Series.of(own.first.name, table.final(), own.metric)
     stricter = against_voting(method, table, result.voting_rules, own.metric, standard)
     tested = {name: getattr(stricter, name) for name in ("conclusive", *(each.name for each in fields(Difference)))}

@@ -42,9 +42,9 @@ def standard_of(run: Run, margin: float | None = None) -> Standard:
     return Standard(look.level, (margin or run.margin) / 100, look.margin_tail, tasks_available=run.tasks_available)
 
 
-def standard_among(runs: int, look: Look | None, margin: float) -> Standard:
+def standard_among(runs: int, look: Look | None, margin: float, tasks_available: int | None) -> Standard:
     """Returns the levels for one of several runs that are shown together. Each gets an equal share of the level."""
-    standard = Standard(margin=margin, further_comparisons=runs - 1)
+    standard = Standard(margin=margin, further_comparisons=runs - 1, tasks_available=tasks_available)
     if look is None:
         return standard
     # The levels of the looks add up to more than LEVEL. That is sound at their own size, but not at a fraction of it.

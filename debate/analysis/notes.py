@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from arc.fresh.names import levels_of
-from arc.metrics import bare_name, score_name
+from arc.metrics import bare_name, is_of_agents, score_name
 from arc.selection import DEFAULT_RULE
 from arc.sources import BUNDLED
 from debate.analysis.score_table import counts_in
@@ -120,6 +120,8 @@ def notes_on_scores(tally: Tally) -> list[Note]:
         found.append(note("disguised"))
     if levels_of(run.tasks):
         found.append(note("generated"))
+    if run.memory:
+        found.append(note("memory", cost_usd=run.memory.cost_usd, tokens=run.memory.tokens))
     if run.sample_limits:
         found.append(note("replayed" if is_all_replayed(run) else "partly_replayed"))
     return found
@@ -151,7 +153,7 @@ def notices_of(tally: Tally) -> list[Note]:
     found += left_out_or_seen(tally)
     if tally.panels_of_clones > MOSTLY * tally.panels:
         found.append(note("clones", clones=tally.panels_of_clones, panels=tally.panels))
-    if settings.has_voting and tally.metric.startswith("agents."):
+    if settings.has_voting and is_of_agents(tally.metric):
         found.append(note("voting_left_out", metric=tally.metric))
     else:
         found += stored_notes(tally.run, "voting")

@@ -252,6 +252,19 @@ class Result(Frozen):
         return counts["samples"] == counts["turns"]
 
     @property
+    def is_a_vote(self) -> bool:
+        """Whether the method, whatever its protocol, is the standard verdict over a fixed number of samples."""
+        counts = counts_in(self.table.final())
+        if not (counts["turns"] and self.only_samples) or self.varies_its_turns or self.unusual_verdict:
+            return False
+        return not (counts["picked"] or counts["by_helpers"])
+
+    @property
+    def samples_per_case(self) -> float:
+        counts = counts_in(self.table.final())
+        return counts["samples"] / counts["cases"]
+
+    @property
     def unusual_verdict(self) -> str | None:
         """The name of the run's verdict, unless it is the standard one."""
         verdict = self.settings["verdict"]

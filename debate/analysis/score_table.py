@@ -44,6 +44,8 @@ class Row:
     """What `counts_of` finds in all repeats. Only the first and the last stage have it."""
     parts: dict[str, dict[str, float]] = field(default_factory=dict)
     """The last stage's compared score within each group of the task's cases, as in `parts["seed"]["3"]`."""
+    endings: list[str] = field(default_factory=list)
+    """At the last stage, the reasons for which the protocol ended on the task's cases."""
 
 
 class ScoreTable:
@@ -144,7 +146,7 @@ def rows_of_arm(arm: str, content: str, cases: Sequence[Transcript], scorers: Se
     records, finals = [case.arms[arm] for case in cases], [scorer.final(arm) for scorer in scorers]
     last = row(len(earlier) + 1, finals, (call for each in records for call in each.calls), counts=counts_of(records))
     parts = parts_of(arm, scorers, [expected for _, expected in finals])
-    yield replace(last, parts=parts)
+    yield replace(last, parts=parts, endings=list(dict.fromkeys(each.ended for each in records if each.ended)))
 
 
 def stages_in(record: ArmRecord, method: ArmRecord) -> int:
@@ -190,9 +192,8 @@ def counts_of(records: Sequence[ArmRecord]) -> dict[str, int]:
         counts["rulings"] += len(record.judgements)
         counts["rulings_lost"] += sum(ruling.choice is None for ruling in record.judgements)
         counts["returned"] += record.returned is not None
+        counts["picked"] += record.returned is not None and set(record.returned) != {turn.id for turn in record.turns}
         counts["waves"] += len({turn.wave for turn in record.turns})
-        if record.ended:
-            counts[f"ended: {record.ended}"] += 1
     return dict(+counts)
 
 

@@ -46,7 +46,8 @@ def groups_of_wordings(results: Sequence[Result]) -> list[list[Result]]:
     groups: defaultdict[str, dict[str, Result]] = defaultdict(dict)
     for result in results:
         others = {name: value for name, value in result.settings.items() if name not in WORDINGS}
-        groups[digest(others, result.tasks_hash, result.score_name)][result.run] = result
+        kind = digest(others, result.tasks_hash, result.score_name, result.provenance.identities, result.pool)
+        groups[kind][result.run] = result
     several = [list(runs.values()) for runs in groups.values() if len(runs) > 1]
     return [group for group in several if all(result.score is not None for result in group)]
 

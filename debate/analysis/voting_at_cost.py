@@ -76,18 +76,19 @@ class VotingOnTasks:
         seated = tuple(self.samples[run][model] for model in self.seats[run] if model in self.samples[run])
         return seated if len(set(seated)) > 1 else seated[:1]
 
-    def vote(self, run: str, voters: Voters, rule: Rule) -> VoteAtCost:
+    def vote(self, voters: Voters, rule: Rule) -> VoteAtCost:
         if (voters, rule) not in self.votes:
-            cheapest = min(self.samples[run].values(), key=lambda samples: samples.usual_cost(self.budget.unit))
+            beside = [each for own in self.samples.values() if voters[0] in own.values() for each in own.values()]
+            cheapest = min(beside, key=lambda samples: samples.usual_cost(self.budget.unit))
             self.votes[voters, rule] = vote_at_cost(voters, rule, cheapest, self.budget, self.metric)
         return self.votes[voters, rule]
 
     def votes_against(self, runs: Collection[str]) -> list[VoteAtCost]:
         """Returns every rule of every model that these runs paid for, and of each of their mixed panels."""
         ours = [id for id in self.samples if id in runs]
-        voters: dict[Voters, str] = {(samples,): id for id in ours for samples in self.samples[id].values()}
-        voters |= {panel: id for id in ours if len(panel := self.panel_of(id)) > 1}
-        return [self.vote(id, each, rule) for each, id in voters.items() for rule in STOPS]
+        voters: list[Voters] = [(samples,) for id in ours for samples in self.samples[id].values()]
+        voters += [panel for panel in map(self.panel_of, ours) if len(panel) > 1]
+        return [self.vote(each, rule) for each in dict.fromkeys(voters) for rule in STOPS]
 
 
 def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: TaskBudget, metric: str) -> VoteAtCost:
@@ -100,7 +101,9 @@ def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: Tas
     tasks = len({(case.task.id, case.seed) for case in cases})
     verdict = standard_verdict(all(each.run.settings.for_model(each.model).direct for each in voters))
     limits = {model: each.limit for model, each in by_name.items() if each.limit}
-    costs = costs_of_votes(voters[0], tasks, budget) if rule == "fixed" and len(voters) == 1 else []
+    # No number of free samples uses up a spend in dollars, so those votes take what there is.
+    is_free = not any(each.usual_cost(budget.unit) for each in voters)
+    costs = costs_of_votes(voters[0], tasks, budget) if rule == "fixed" and len(voters) == 1 and not is_free else []
     if len(costs) > 1 and budget.amount >= (1 - CLOSE_ENOUGH) * costs[1]:
         size = max(1.0, float(np.interp(budget.amount, costs, range(len(costs)))))
         records = [ArmRecord(turns=voters[0].of_case(case)[: len(costs) - 1], verdict=verdict) for case in cases]
@@ -121,7 +124,7 @@ def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: Tas
     if len(records) < len(cases):
         return VoteAtCost(voters, rule, {}, is_settled=False, counts={})
     scores = by_task(cases, records, lambda scorer: scorer.at_end(VOTING)[metric])
-    return VoteAtCost(voters, rule, scores, is_settled, counts_of(records), vote.ran_out)
+    return VoteAtCost(voters, rule, scores, is_settled or is_free, counts_of(records), vote.ran_out)
 
 
 def costs_of_votes(samples: ModelSamples, tasks: int, budget: TaskBudget) -> list[float]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from arc.fresh.names import PUBLIC_NAMES
-from arc.metrics import bare_name, metric_named
+from arc.metrics import bare_name, is_of_agents, metric_named
 from debate.analysis.result import Result
 from debate.display.names import metric_meaning, rescored, set_name, side_title
 from debate.display.paper import Record
@@ -68,7 +68,7 @@ def of_differences(rows: Sequence[Record], columns: Collection[str], metric: str
         return []
     rivals = list(dict.fromkeys(side_title(row["against"]) for row in compared))
     rival = rivals[0] if len(rivals) == 1 else "each row's baseline"
-    whose = " of the agents' mean" if metric.startswith("agents.") else ""
+    whose = " of the agents' mean" if is_of_agents(metric) else ""
     sentences = [f"Differences are in points{whose} and paired by task, against {rival}."]
     levels = levels_text([row["confidence"] for row in compared])
     sizes = dict.fromkeys(str(end(row["corrected_for"] for row in compared)) for end in (min, max))

@@ -6,7 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from arc import claims
-from arc.metrics import METRICS
+from arc.metrics import METRICS, is_of_agents
 from debate.analysis.comparison import Comparison
 from debate.analysis.conclusion import Place, unit_of
 from debate.analysis.result import Result
@@ -49,7 +49,7 @@ def claim_of(comparison: Comparison) -> str:
     """Says what a comparison measured. One that changes what is read is given as a measurement, and names no cause."""
     if comparison.arm not in CONDITIONS:
         return claims.claim(comparison, comparison.first.name, side_title(comparison.second.name), comparison.metric)
-    scored = "same protocol's agents" if comparison.metric.startswith("agents.") else "same protocol"
+    scored = "same protocol's agents" if is_of_agents(comparison.metric) else "same protocol"
     gap, figures = claims.gap_in_words(-comparison.difference), claims.figures(comparison, sign=-1)
     doubt = ", which may be chance" if comparison.difference and not comparison.conclusive else ""
     return f"{CONDITIONS[comparison.arm]}, the {scored} scored {gap}{doubt} ({figures})."
@@ -81,8 +81,7 @@ def answer_of(result: Result) -> list[str]:
     if result.comparisons:
         return [*said, *against_controls(result)]
     said.append(score_in_words(result))
-    is_a_vote = result.only_samples and not result.varies_its_turns and len(result.models) < 2
-    if not (is_a_vote or result.settings["controls"] or result.spec.is_imported):
+    if not (result.is_a_vote or result.settings["controls"] or result.spec.is_imported):
         said.append("To learn whether it beats voting at the same cost, add --controls.")
     return said
 

@@ -114,13 +114,13 @@ def method_titles(results: Sequence[Result]) -> tuple[str, list[str]]:
 
 
 def place_names(places: Sequence[Place], results: Sequence[Result]) -> list[str]:
-    """Names each method by its title and any name of its run, and each control by its rule and its run."""
+    """Names each method by its run's name or else its title, the first by both, and each control with its run."""
     titles = dict(zip((result.run for result in results), method_titles(results)[1], strict=True))
     names = []
     for place in places:
         name, title = place.result.name, titles[place.result.run]
         if place.arm == DEBATE:
-            names.append(f"{title} ({name})" if name else title)
+            names.append(title if not name else name if names else f"{title} ({name})")
         else:
             whose = f" (a control of {name or title})" if len(results) > 1 else ""
             control = arm_in_full(place.result, VOTING) if place.arm == VOTING else subject_title(arm_name(place.arm))

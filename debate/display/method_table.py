@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from arc.metrics import metric_named
+from arc.metrics import is_of_agents, metric_named
 from debate.analysis.at_cost import MethodAtCost, MethodsAtCost
 from debate.analysis.methods import other_sizes
 from debate.analysis.result import Result
@@ -47,7 +47,7 @@ def method_table(
     budget, metric = scored.budget, scored.metric
     records = [record_of(method, budget, sizes) for method in methods]
     fields = chosen_fields(asked or usual_columns(records), known_fields(budget.unit), records)
-    whose = " They are the means of single agents." if metric.startswith("agents.") else ""
+    whose = " They are the means of single agents." if is_of_agents(metric) else ""
     scores, *remarks = captions.of_scores(records, scored.results, metric)
     caption = [
         f"Each method is scored at a mean spend of {with_unit(*budget)} per task.",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from debate.analysis.result import ArmTotals, Result, Spent
+from debate.analysis.result import ArmTotals, Result
 from debate.analysis.score_table import Spender, total_spend
 from debate.display.conclusions import answer_of, caveats_of, probe_of
 from debate.display.names import arm_in_full, arm_title, heading, metric_meaning, metric_title, side_title
@@ -54,9 +54,7 @@ GROUPS = {"opening": "first answers", "size": "test input", "model": "model"}
 
 def summary_of(result: Result) -> Section:
     """Returns what ends a run: its arms, what they cost together, and last its answer."""
-    return Section(
-        heading(result), arms_columns(result), [*spend_of(result), *memory_of(result), *the_answer(result).notes]
-    )
+    return Section(heading(result), arms_columns(result), [*spend_of(result), *the_answer(result).notes])
 
 
 def details_of(result: Result) -> list[Section]:
@@ -147,11 +145,6 @@ def spend_of(result: Result) -> list[str]:
     return [f"The run took {about}{text(total)}{tokens} in all{how}."]
 
 
-def memory_of(result: Result) -> list[str]:
-    spent = spent_text(Spent(tokens=result.memory_tokens, cost_usd=result.memory_cost_usd))
-    return [f"Its memory came from a run that took a further {spent}."] if spent else []
-
-
 def scores(result: Result) -> Section:
     notes = [f"Scores are {metric_meaning(result.score_name)}."] if result.headline else []
     if result.final and not result.method_is_complete:
@@ -160,7 +153,7 @@ def scores(result: Result) -> Section:
         )
     if result.recorded_score is not None:
         notes.append(f"The imported files record {percent(result.recorded_score)} for the agents' mean. {RECORDED}")
-    return Section("Scores", arms_columns(result), [*notes, *spend_of(result), *memory_of(result)])
+    return Section("Scores", arms_columns(result), [*notes, *spend_of(result)])
 
 
 def against_controls(result: Result) -> Section:
@@ -191,9 +184,7 @@ def voting_rules(result: Result) -> Section:
         Column("model", [rule.model for rule in rules], is_text=True),
         Column("rule", [f"{rule.rule}{' (strongest)' if rule.is_strongest else ''}" for rule in rules], is_text=True),
         Column("most samples", [f"{rule.size:.1f}" for rule in rules]),
-        Column(
-            metric_title(result.score_name), [None if rule.score is None else percent(rule.score) for rule in rules]
-        ),
+        Column(metric_title(result.metric), [None if rule.score is None else percent(rule.score) for rule in rules]),
         spend_column(rules),
     )
     return Section("The voting rules", columns)

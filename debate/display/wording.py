@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from arc.fresh.names import CAVEAT, HARDEST
+from arc.metrics import is_of_agents
 from debate.analysis.notes import Note
+from debate.analysis.result import Spent
 from debate.display.names import metric_title, subject_title
-from debate.display.phrases import count, points, some_of
+from debate.display.phrases import count, points, some_of, spent_text
 
 THIS_RUN = "this run"
 
@@ -29,7 +31,7 @@ def unscored(who: str, tasks: int) -> str:
 
 def another_metric(who: str, first: str, metric: str) -> str:
     def name(score: str) -> str:
-        return f"the {metric_title(score)}" if score.startswith("agents.") else score.removeprefix("verdict.")
+        return f"the {metric_title(score)}" if is_of_agents(score) else score.removeprefix("verdict.")
 
     return (
         f"The metric first chosen for {who} was {name(first)}. Trying {name(metric)} afterwards makes a false finding "
@@ -65,6 +67,10 @@ WORDS: dict[str, str | Callable[..., str]] = {
     "partly_replayed": (
         "The answers of recorded models are replayed. They were given to other prompts, and their dollars were spent "
         "by others."
+    ),
+    "memory": lambda who, **spend: (
+        f"The cost of {who} leaves out that of the run behind its memory, "
+        f"which is {spent_text(Spent(**spend)) or 'unknown'}."
     ),
     "fault_of_scores": "{text}",
     "unusual_vote": (

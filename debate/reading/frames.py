@@ -68,14 +68,13 @@ def task_rows(result: Result) -> Iterator[Row]:
     for row in result.rows:
         if row.stage == OPENING or row.arm not in result.arms:
             continue
-        endings = [name.removeprefix("ended: ") for name in row.counts if name.startswith("ended: ")]
         yield {
             **{"run": result.run, "name": result.name, "arm": row.arm, "task": row.task},
             **({"family": fresh.family} if (fresh := read_id(row.task)) else {}),
             **row.scores,
             **{f"expected.{name}": score for name, score in row.expected.items() if name.startswith("verdict.")},
             **{name: row.counts.get(name, 0) for name in ("turns", "unreadable", "prose", "by_helpers", "waves")},
-            **{"returned": "returned" in row.counts, "ended": "; ".join(endings) or None},
+            **{"returned": "returned" in row.counts, "ended": "; ".join(row.endings) or None},
             **{"tokens": row.tokens, "cost_usd": row.cost_usd, "skipped": len(result.skipped_tasks)},
         }
 

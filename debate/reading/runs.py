@@ -138,13 +138,12 @@ class Runs:
 
     def scores(self, run: str, arm: str = "debate") -> dict[str, TaskScore]:
         """Returns an arm's final score and one repeat's spend on each scored task, by the task's content hash."""
-        return dict(
-            Series.of(run, self._as_asked()[run].table.final(arm), self._scoring.metric or DEFAULT_METRIC).tasks
-        )
+        result = self._in_own_metrics()[run]
+        return dict(Series.of(run, result.table.final(arm), self.metric_of([result])).tasks)
 
     def caveats(self, names: Mapping[str, str]) -> dict[str, list[str]]:
         """Returns each run's caveats by its id. `names` says what to call each run in them."""
-        return {id: sentences_of(self._as_asked()[id].notes_beside_others, name) for id, name in names.items()}
+        return {id: sentences_of(self._in_own_metrics()[id].notes_beside_others, name) for id, name in names.items()}
 
     def methods(self, results: Sequence[Result], sizes: str | None = None) -> list[Family]:
         """Groups these results by method. Each group has a `name` and its `runs`. `sizes` is the value of --size."""
@@ -185,7 +184,7 @@ class Runs:
         if against is None:
             corrected = self.corrected(self.in_one_metric(results))
             return {each.run: each.comparisons[0] for each in corrected if each.against_voting}
-        baseline = refuse_incomplete(self._as_asked()[against])
+        baseline = refuse_incomplete(self._in_own_metrics()[against])
         others = [each for each in results if each.method_is_complete and each.final and each.run != baseline.run]
         comparisons = between_runs([(other, baseline) for other in others], self.metric_of(results))
         return {other.run: WordedComparison.of(each) for other, each in zip(others, comparisons, strict=True)}
@@ -221,7 +220,7 @@ class Runs:
         ids = [run, other] if isinstance(other, str) else [run, *other]
         if margin is not None and not 0 < margin < 100:
             raise InputError("the margin is in points, above 0 and below 100")
-        results = [self._as_asked()[id] for id in ids]
+        results = [self._in_own_metrics()[id] for id in ids]
         first, *others = results if include_incomplete else map(refuse_incomplete, results)
         tested = between_runs(
             [(first, each) for each in others], metric or self.metric_of(results), margin and margin / 100
@@ -229,7 +228,7 @@ class Runs:
         comparisons = list(map(WordedComparison.of, tested))
         return comparisons[0] if isinstance(other, str) else comparisons
 
-    def _as_asked(self) -> "Runs":
+    def _in_own_metrics(self) -> "Runs":
         """Returns the same store with each run under its own metric. The kept results have every metric's rows."""
         other = copy.copy(self)
         other._scoring = replace(self._scoring, metric=None)

@@ -1,15 +1,11 @@
 """Maps the answers of a run with --disguise back to the original task, for frames and exports."""
 
-from functools import cache
-
 from arc.disguise import Disguised
 from debate.agents.peer_view import adapted, with_grids_in
 from debate.analysis.transcript import Transcript
 from debate.prompts.prompts import Prompts
-from debate.prompts.templating import Templates
+from debate.prompts.templating import shipped_templates
 from debate.store.records import ArmRecord, Ruling, Turn
-
-shipped_templates = cache(Templates)
 
 
 def unmasked(case: Transcript) -> Transcript:

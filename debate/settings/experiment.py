@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import TypeAdapter, ValidationError, model_validator
 
+from arc.metrics import is_of_agents
 from debate.settings.catalogue import USUAL_CONTROLS
 from debate.settings.fields import Metavar, Name, Unrecorded, recorded_names, storable
 from debate.settings.groups import (
@@ -122,7 +123,7 @@ class Experiment(ScoringSettings, TaskSettings, Deciding):
             raise ValueError("--controls needs many independent samples, which a human seat cannot give")
         if self.sequential and "voting" not in self.chosen_controls:
             raise ValueError("--sequential stops by the comparison with voting, so it needs --controls")
-        if self.sequential and self.metric.startswith("agents."):
+        if self.sequential and is_of_agents(self.metric):
             raise ValueError("--sequential needs a verdict's --metric: the agents' mean is not compared with voting")
         return self
 

@@ -27,6 +27,18 @@ function neighbours(run, entry) {
   return { before: entries[index - 1], after: entries[index + 1], place: `${index + 1} of ${entries.length}` };
 }
 
+// Returns a menu that leads to the debates of other runs on the same task, which may have another id there.
+function otherRuns(report, run, entry) {
+  const { content } = run.rows.find((row) => row.task === entry.task);
+  const choices = report.runs.flatMap((other) => {
+    const debates = (other !== run && content && other.rows.find((row) => row.content === content)?.debates) || [];
+    const same = debates.find(({ test }) => test === entry.test) ?? debates[0];
+    return same ? [h("option", { value: debatePath(other, same) }, `${other.letter} · ${other.title}`)] : [];
+  });
+  return choices.length > 0 && h("select", { "aria-label": "This task in another run", onchange: (event) => (location.hash = event.target.value) },
+    h("option", {}, "This task in another run"), choices);
+}
+
 function missingDebate({ folder }, title) {
   const remedy = folder ? `Keep the folder ${folder} beside this file, and reload the page if the report was written again.` : "This file is damaged, so write the report again.";
   return [heading(title), warning(`This debate could not be loaded. ${remedy}`)];
@@ -43,7 +55,7 @@ async function debateView(report, run, entry) {
   return [
     h("div", { class: "row spread" },
       h("div", {}, heading(entry.name), note(run.title, " ", tags(entry.tags))),
-      h("div", { class: "row" }, h("span", { class: "soft" }, place), step(before, "ArrowLeft", "← Previous"), step(after, "ArrowRight", "Next →"))),
+      h("div", { class: "row" }, otherRuns(report, run, entry), h("span", { class: "soft" }, place), step(before, "ArrowLeft", "← Previous"), step(after, "ArrowRight", "Next →"))),
     debate.warnings.map((text) => warning(text)),
     puzzleCard(debate),
     cards(method),

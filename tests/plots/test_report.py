@@ -29,7 +29,7 @@ def test_the_overview_says_who_leads_at_what_cost_and_how_sure_that_is(study, vi
     group = page.locator(".group").first
     expect(group.locator(".lead")).to_have_text(re.compile(r"^The highest score is that of .*strong\): 81.2% at "))
     expect(group.locator(".details")).to_contain_text("On these 16 tasks it beat ")
-    expect(group.locator(".details")).to_contain_text("(middling): 43.8% at 100 tokens a task.")
+    expect(group.locator(".details")).to_contain_text("is middling: 43.8% at 100 tokens a task.")
     expect(column(group.locator(".ranking"), "Run")).to_contain_text(
         ["strong", "voting, fixed rule", "without reading", "reading a placebo", "close", "middling", "weak"]
     )
@@ -86,6 +86,9 @@ def test_two_runs_are_compared_as_the_command_compares_them(study, visit, lab):
     expect(column(page, "Task")).to_have_text(["t0"])
     page.get_by_role("link", name="Read t0 in run F").click()
     expect(page).to_have_title("t0 in long · ARC debate report")
+    page.get_by_label("This task in another run").select_option(label="A · strong")
+    expect(page).to_have_title("t0 in strong · ARC debate report")
+    page.go_back()
     page.get_by_role("link", name="Run", exact=True).click()
     page.get_by_role("link", name="Compare with another run").click()
     expect(page).to_have_title("long and strong · ARC debate report")

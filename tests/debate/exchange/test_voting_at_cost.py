@@ -1,5 +1,6 @@
 """The baseline of --at-cost: voting at that very spend, from the samples that the listed runs hold."""
 
+import asyncio
 import csv
 import io
 import itertools
@@ -88,3 +89,22 @@ def test_a_helpers_model_must_have_voted_too(lab, expert):
     done = lab.command("table --at-cost 200tokens")
     assert "Difference" not in done.out and lab.command("", *command_in(done)).status == 0
     assert table(lab, "--at-cost 200tokens")["consulted"]["difference"] == "0.0"
+
+
+def test_a_vote_is_known_by_what_it_does_and_not_by_its_name(lab):
+    async def poll(panel):
+        await asyncio.gather(*map(panel.turn, panel.agents))
+
+    replies = [at_one_price(script) for script in (right, right, right, echo, echo)]
+    for agents in (5, 1):
+        lab.in_order(*replies, protocol=poll, agents=agents)
+    assert float(table(lab, "--at-cost 300tokens")["poll"]["score"]) == pytest.approx(0.7)
+
+
+def test_a_free_models_vote_takes_the_samples_that_there_are(lab):
+    lab.write_tasks(3)
+    models = {"free": {"model": "compatible/free", "price": (0, 0)}, "paid": {"model": MODEL, "price": (1e4, 1e4)}}
+    script = at_one_price(lambda asked: right(asked) if asked.body["model"] == "free" else echo(asked))
+    lab.run(script, model=["free", "paid"], models=models, control="voting")
+    done = lab.command("table --at-cost 2")
+    assert "| voting by free, " in done.out and "more samples" not in done.err

@@ -260,6 +260,8 @@ def test_a_memory_holds_no_test_output_and_its_cost_is_reported(lab):
     result = lab.run(protocol="recall", memory="earlier", direct=False)
     assert (result.memory_cost_usd, result.memory_tokens) == (earlier.cost_usd, earlier.arms["debate"].tokens)
     assert (result.cost_usd, result.settings["memory"], earlier.memory_tokens) == (0, earlier.run, None)
+    for line in ("table", f"show {result.run}"):
+        assert "leaves out that of the run behind its memory, which is" in lab.command(line).words
     assert lab.command("rm earlier").refused("is the --memory of run")
 
 
