@@ -24,6 +24,9 @@ price_option = click.option("--price", metavar="IN,OUT", help="Count costs at th
 verdict_option = click.option(
     "--verdict", metavar="vote|verified|confidence|FILE.py:NAME", help="Rank the stored answers by this verdict."
 )
+where_option = click.option(
+    "--where", multiple=True, metavar="COLUMN=VALUE", help="Keep only matching runs, as in agents=2,3; may be repeated."
+)
 out_option = click.option(
     "--out", type=PATH, default=DEFAULT_OUT, metavar="DIR", show_default=True, help="The store's folder, or a bundle."
 )

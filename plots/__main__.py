@@ -1,7 +1,6 @@
 """Runs `python -m plots`, which draws a store's runs or writes its report."""
 
 import gc
-import itertools
 import math
 import sys
 import webbrowser
@@ -13,7 +12,7 @@ import click
 import debate
 from arc import InputError
 from arc.files import expanded
-from arc.metrics import CHOICES, METRICS, score_name
+from arc.metrics import CHOICES, METRICS
 from arc.terminal import (
     CONTEXT,
     PATH,
@@ -24,6 +23,7 @@ from arc.terminal import (
     say,
     verdict_option,
     version_option,
+    where_option,
 )
 
 
@@ -37,6 +37,7 @@ from arc.terminal import (
 @click.option("--model", "models", multiple=True, help="Only runs with a model whose name contains this; repeatable.")
 @click.option("--run", "ids", multiple=True, metavar="RUN", help="Only this run; repeatable.")
 @click.option("--split", type=click.Choice(["dev", "test"]), help="Only runs on this half of the tasks.")
+@where_option
 @click.option("--size", metavar="NAME,NAME", help="What a method's runs may differ in. Default: agents,rounds.")
 @click.option(
     "--x", "axis", metavar="SETTING", help="Draw the score against this setting or parameter alone, such as layers."
@@ -65,14 +66,11 @@ from arc.terminal import (
 @click.option("--open", "opens", is_flag=True, help="With report, open it in the browser.")
 @version_option
 def draw(report: str | None, out: Path, to: Path | None, ids: tuple[str, ...], **flags: Any) -> None:
-    """Draw the stored runs as PDF, SVG, PNG and CSV, or with `report` as one HTML file."""
+    """Draw the stored runs as PDF, SVG and PNG with captions and CSV, or with `report` as one HTML file."""
+    from debate.reading.choosing import chosen
     from plots import chart, selection
-    from plots.effects import differences
-    from plots.methods import methods_by_cost
     from plots.overview import Choices
     from plots.report import write_report
-    from plots.series import Point
-    from plots.styles import Styles
 
     if flags["opens"] and not report:
         raise click.UsageError("--open is for the report")
@@ -80,33 +78,22 @@ def draw(report: str | None, out: Path, to: Path | None, ids: tuple[str, ...], *
     metric = flags["metric"] or ("soft" if flags["soft_eval"] else None)
     with debate.load(out, metric=metric, price=flags["price"], verdict=flags["verdict"]).public() as runs:
         wanted = ids or [id for id, settings in runs.settings().items() if passes_filters(settings, flags)]
-        results = [result for result in runs.results(wanted) if passes_filters(result.settings, flags)]
+        results = chosen(runs, wanted, flags["where"]) if wanted else []
+        results = [result for result in results if passes_filters(result.settings, flags)]
         results = [result for result in results if flags["split"] in (None, result.provenance.split)]
-        results = runs.in_one_metric(results) if flags["against"] else results
-        shows_verdict = not (metric and metric.startswith("agents."))
-        caveats = runs.caveats({result.run: "this run" for result in results})
-        templates = runs.templates(results)
-        points = [Point(result, shows_verdict, caveats[result.run], templates[result.run]) for result in results]
-        drawn = selection.drawable(points, flags["include_incomplete"])
+        results = list({result.run: result for result in results}.values())
+        drawn = {result.run for result in selection.drawable(results, flags["include_incomplete"])}
+        if left_out := [result.run for result in results if result.run not in drawn]:
+            hint = "" if flags["include_incomplete"] else " (see --include-incomplete)"
+            say(f"Left out of the figures, as incomplete or unscored: {', '.join(left_out)}{hint}.")
         if not (results if report else drawn):
             raise InputError(f"{out} holds no run to draw that passes these filters")
 
-        held = flags["agents"], flags["rounds"]
-        shown = score_name(runs.metric_of([point.result for point in drawn] or results))
-        sizes = [name.strip().replace("-", "_") for name in (flags["size"] or "agents,rounds").split(",")]
-        styles = Styles(runs.settings(), [*sizes, *(name for result in results for name in result.provenance.sizes)])
-        together = drawn if metric else [selection.noting_other_headline(point, shown) for point in drawn]
+        together = runs.in_one_metric(results)
+        results = together if flags["against"] else results
         has_axis = flags["axis"] or flags["lines"]
-        effects = runs.effects(results, flags["against"]) if report or not has_axis else {}
-        if has_axis:
-            charts = selection.chosen_charts(together, shown, flags["axis"], flags["lines"], *held, styles)
-        else:
-            charts = itertools.chain(
-                methods_by_cost(runs, together, shown, sizes, styles),
-                selection.sweep_charts(together, shown, *held, styles),
-                selection.run_charts(drawn, metric, styles),
-            )
-        charts = itertools.chain([differences(results, effects, styles)] if effects else [], charts)
+        effects = runs.effects(together, flags["against"]) if report or not has_axis else {}
+        charts = selection.all_charts(runs, results, together, effects, flags | {"ids": ids})
 
         folder = expanded(to) if to else runs.folder.parent if runs.folder.is_file() else runs.folder
         if report:

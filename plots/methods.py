@@ -1,243 +1,219 @@
-"""Draws the main figure: every method's score against its cost, beside a list of the same scores."""
+"""Draws the main figure: every method's score against its cost, with the controls and voting's whole curve."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from arc.metrics import metric_named
-from arc.task import digest
+from arc.stats import interval
 from arc.terminal import say
-from debate import Runs, labels
+from debate.analysis.conclusion import unit_of
+from debate.analysis.methods import USUAL_SIZES, Family
+from debate.analysis.notes import Note, note
 from debate.analysis.result import Result
-from debate.display.conclusions import caveats_of
-from debate.display.names import models_of, sizes_in_words
-from debate.display.phrases import count, setting_text
-from plots.chart import (
-    WIDE_INCHES,
-    Chart,
-    as_percentages,
-    canvas,
-    draw_baseline,
-    fitted,
-    score_label,
-    width,
-)
-from plots.series import SIZES, Point, is_in_title, sizes_of
-from plots.styles import Look, Styles, enlarged
-from plots.wording import said_once, sets_of
+from debate.analysis.voting_at_cost import CasesOf
+from debate.analysis.voting_curve import VotingCurve, voting_curves
+from debate.display.list_sections import rankable
+from debate.display.names import arm_title, families_of, setting_part, short_model, sizes_in_words
+from debate.display.phrases import count, percent
+from debate.display.sections import Section
+from debate.protocols.method import sizes_of
+from debate.store.records import VOTING
+from debate.store.spec import ADDITIONS, varying
+from plots.caption import INTERVALS, marks_of, own_notes, score_record, section_of
+from plots.chart import Canvas, Chart, PointLabel, Record, draw_baseline, draw_line, inches_of, set_score_axis
+from plots.styles import DASHES, FRONT, INK, Styles, baseline_look, control_look
 
+COST_COLUMNS = {"cost_usd": "dollars_per_task", "tokens": "tokens_per_task"}
 # Costs that span more than this factor get a logarithmic axis.
 WIDEST_LINEAR = 8
 # The axis of scores covers at least this much, so that a trifling difference does not fill the figure.
 LEAST_SPAN = 0.2
-FRONT = "#dcdfe4"
-# In the list, the intervals lie between these shares of its width. Names stand to their left and scores to their right.
-INTERVALS = (0.44, 0.86)
-ROW_INCHES = 0.135
-UNEVEN = (
-    "This run took more turns on some tasks than on others, while other runs here took the same number on every task. "
-    "That can be a gain in itself. A voting control stops early too, so it is the fairer test."
+LONGEST_NAME_INCHES = 1.0
+# With more runs than this, only those on the front have labels, and the controls have no intervals.
+UNCROWDED = 12
+MARKERS = f"Each coloured marker is a run, and a line joins the sizes of one method. {INTERVALS}"
+CONTROLS = "Each hollow marker is a run's control, and stands at what that control spent."
+CURVE = (
+    "Voting's curve is the strongest voting rule at each spend, scored from the samples that the runs hold. Near its "
+    "end, a rule that stops early may run out of samples, so voting may be stronger there."
 )
-OVERLAP = "All the intervals overlap. Only a paired comparison, task by task, can tell whether two scores differ."
-
-
-class Dot(NamedTuple):
-    """Holds what is drawn of one run or of one of its controls. The cost is for one task."""
-
-    label: str
-    look: Look
-    cost: float | None
-    score: float
-    low: float
-    high: float
-    is_control: bool = False
-
-
-class Method(NamedTuple):
-    """Holds a method's dots in the order of the list, where each run is followed by its controls."""
-
-    name: str
-    look: Look
-    dots: list[Dot]
+BAND = "The band is its 95% interval."
+OVERLAP = "All the runs' intervals overlap. Only a paired comparison, task by task, can tell whether two scores differ."
 
 
 def methods_by_cost(
-    runs: Runs, points: Sequence[Point], metric: str, sizes: Sequence[str], styles: Styles
+    cases_of: CasesOf, results: Sequence[Result], sizes: Sequence[str], styles: Styles
 ) -> Iterator[Chart]:
     """Draws one figure for each set of tasks, because scores on different tasks cannot be ranked together."""
-    by_tasks = defaultdict(list)
-    for point in points:
-        if point.final.tokens:
-            by_tasks[point.result.tasks_hash].append(point)
-    groups = [group for group in by_tasks.values() if len(group) > 1]
-    unknown = [point.result.run for point in points if not point.final.tokens]
+    unknown = [result.run for result in results if not result.spend_per_task("tokens")]
+    groups = [group for group in rankable([each for each in results if each.run not in unknown]) if len(group) > 1]
     if groups and unknown:
         say(f"Left out of the figure of methods, because their spend is unknown: {', '.join(unknown)}.")
-    halves = [group[0].result.provenance.split for group in groups]
+    halves = [group[0].provenance.split for group in groups]
     for group, half in zip(groups, halves, strict=True):
-        suffix = half if half and halves.count(half) == 1 else group[0].result.tasks_hash[:8]
-        yield chart_of("methods" if len(groups) == 1 else f"methods_{suffix}", runs, group, metric, sizes, styles)
+        suffix = half if half and halves.count(half) == 1 else group[0].tasks_hash[:8]
+        yield MethodsFigure(cases_of, group, sizes, styles).chart("" if len(groups) == 1 else f"_{suffix}")
 
 
-def chart_of(
-    name: str, runs: Runs, points: Sequence[Point], metric: str, sizes: Sequence[str], styles: Styles
-) -> Chart:
-    unit = "dollars_per_task" if all(point.final.cost_usd for point in points) else "tokens_per_task"
-    by_run = {point.result.run: point for point in points}
-    families = runs.methods([point.result for point in points], ",".join(sizes))
-    looks = styles.of_lines([result.run for result in family.runs] for family in families)
-    is_uneven = len({result.varies_its_turns for family in families for result in family.runs}) > 1
-    rows: list[dict[str, Any]] = []
-    methods, caveats, names = [], {}, {}
-    for family, look in zip(families, looks, strict=True):
-        dots = []
-        sized = sorted(
-            zip(family.runs, sizes_in_words(family.runs, sizes), strict=True),
-            key=lambda each: cost_of(each[0], unit) or 0,
-        )
-        for result, size in sized:
-            point, label = by_run[result.run], size_in_words(result, family.runs, sizes)
-            own = Dot(label, look, cost_of(result, unit), *point.score(metric))
-            controlled = [each.result for each in points if digest(each.facts) == digest(point.facts)]
-            controls = controls_of(controlled, metric, unit, styles)
-            dots += [own, *controls.values()]
-            row: dict[str, Any] = {"method": family.name, "size": without_unreached(size, result)}
-            row |= {"run": result.run, "tasks": result.tasks_scored}
-            row |= {unit: own.cost, "metric": metric, "score": own.score, "low": own.low, "high": own.high}
-            rows.append(row | {"on_front": False} | control_columns(controls, unit))
-            found = [*point.caveats, *(text for each in controlled if each.control_curves for text in caveats_of(each))]
-            caveats[result.run] = said_once(found + [UNEVEN] * (is_uneven and result.varies_its_turns), result)
-            names[result.run] = f"{family.name} ({label})"
-        partial = "" if all(result.method_is_complete for result in family.runs) else " (partial)"
-        methods.append(Method(family.name + partial, look, dots))
+class MethodsFigure:
+    """The figure of runs that have the same tasks and one metric."""
 
-    mark_front(rows, unit)
-    front = sorted((row[unit], row["score"]) for row in rows if row["on_front"])
-    figure, notes = draw(methods, front, points, metric, unit, styles)
-    columns = dict.fromkeys(column for row in rows for column in row)
-    return Chart(name, figure, [columns | row for row in rows]).noting(caveats, names, notes)
+    def __init__(self, cases_of: CasesOf, results: Sequence[Result], sizes: Sequence[str], styles: Styles) -> None:
+        self.results, self.sizes, self.styles = results, sizes, styles
+        self.metric, self.unit = results[0].score_name, unit_of(results)
+        self.cost = COST_COLUMNS[self.unit]
+        self.families = families_of(results, sizes)
+        self.shown = [result for family in self.families for result in family.runs]
+        self.controls = {result.run: self.controls_of(result) for result in self.shown}
+        self.lines = list(map(self.records_of, self.families))
+        self.records = [record for line in self.lines for record in line]
+        mark_front(self.records, self.cost)
+        self.curves = self.curve_records(voting_curves(cases_of, results, self.unit))
+        self.canvas = Canvas()
+
+    def twins_of(self, result: Result) -> list[Result]:
+        """Returns the runs with controls that hold the same debates as this one. Those with voting rules come last."""
+        twins = [each for each in self.results if each.control_curves and each.differences(result) <= ADDITIONS]
+        return sorted(twins, key=lambda twin: bool(twin.voting_rules))
+
+    def controls_of(self, result: Result) -> dict[str, Record]:
+        return {
+            arm: {self.cost: twin.spend_per_task(self.unit, arm)} | score_record(twin.final_of(arm), self.metric)
+            for twin in self.twins_of(result)
+            for arm in twin.control_curves
+            if twin.headline_of(arm)
+        }
+
+    def records_of(self, family: Family) -> list[Record]:
+        """Returns a record for each of a method's runs, the cheapest first. Its controls are further columns."""
+        is_read = {*sizes_of(family.runs[0].settings["protocol"]), *varying([each.settings for each in family.runs])}
+        sizes = [name for name in self.sizes if name in is_read or name not in USUAL_SIZES]
+        arms = dict.fromkeys(arm for controls in self.controls.values() for arm in controls)
+        records = []
+        for result, size in zip(family.runs, sizes_in_words(family.runs, sizes), strict=True):
+            record: Record = {"method": family.name, "size": size, "run": result.run, "tasks": result.tasks_scored}
+            record |= {self.cost: result.spend_per_task(self.unit)} | score_record(result.final, self.metric)
+            record["on_front"] = False
+            for arm in arms:
+                control = self.controls[result.run].get(arm, {})
+                record |= {f"{arm}_{name}": control.get(name) for name in (self.cost, "score", "low", "high")}
+            records.append(record)
+        return sorted(records, key=lambda record: record[self.cost])
+
+    def curve_records(self, curves: Sequence[VotingCurve]) -> dict[str, list[Record]]:
+        """Returns the points of each of voting's curves, by its label."""
+        differing, by_label = varying([curve.settings for curve in curves]), {}
+        has_several_models = len({model for result in self.results for model in result.models}) > 1
+        for curve in curves:
+            label = f"voting by {short_model(curve.model)}" if has_several_models else "voting"
+            label = ", ".join([label, *(setting_part(name, curve.settings[name]) for name in differing)])
+            label += f" ({len(by_label) + 1})" if label in by_label else ""  # it has other templates or endpoints
+            by_label[label] = []
+            for cost, vote in curve.votes.items():
+                low, high = interval(list(vote.scores.values()), metric_named(self.metric).lowest)
+                scores = {"metric": self.metric, "score": vote.score, "low": low, "high": high}
+                by_label[label].append({"line": label, "rule": vote.rule, self.cost: cost} | scores)
+        return by_label
+
+    def chart(self, suffix: str) -> Chart:
+        canvas, axes = self.canvas, self.canvas.axes
+        controls = [each for own in self.controls.values() for each in own.values() if each[self.cost]]
+        on_curves = [record for curve in self.curves.values() for record in curve]
+        everything = [*self.records, *controls, *on_curves]
+        costs = [record[self.cost] for record in everything]
+        methods = self.draw_methods()
+        guides = self.draw_curves() | self.draw_controls() | self.draw_front(max(costs))
+        set_cost_axis(axes, costs, self.cost.replace("_", " "))
+        low, high = axes.set_ylim(score_limits(everything))
+        set_score_axis(axes, everything, from_zero=False)
+        is_unclear = max(each["low"] for each in self.records) <= min(each["high"] for each in self.records)
+        remarks = [MARKERS, CONTROLS * bool(controls), CURVE * bool(on_curves), BAND * (len(self.curves) == 1)]
+        remarks.append(OVERLAP * is_unclear)
+        copied = self.results[0].copy_score or 0.0
+        if low <= copied <= high:
+            guides |= draw_baseline(axes, copied, baseline_look())
+        else:
+            remarks.append(f"Copying the input scores {percent(copied)}.")
+        canvas.add_legend(methods)
+        canvas.add_legend(guides, above=True)
+        canvas.label_points(self.labels(), [(each[self.cost], each["score"]) for each in (*self.records, *controls)])
+
+        subject = f"Score against cost for {count(len(self.families), 'method')}"
+        notes = {result.run: self.notes_on(result) for result in self.shown}
+        section = section_of(subject, self.shown, self.records, remarks, notes)
+        further = {f"voting_curve{suffix}": Section(CURVE, records=on_curves)} if on_curves else {}
+        return canvas.chart(f"methods{suffix}", section, further=further)
+
+    def draw_methods(self) -> dict[str, Artist]:
+        looks = self.styles.of_lines(family.runs for family in self.families)
+        entries = {}
+        for family, look, line in zip(self.families, looks, self.lines, strict=True):
+            costs = [record[self.cost] for record in line]
+            entries[family.name + marks_of(family.runs)] = draw_line(self.canvas.axes, look, costs, line)
+        return entries
+
+    def draw_curves(self) -> dict[str, Artist]:
+        axes, entries = self.canvas.axes, {}
+        for index, (label, records) in enumerate(self.curves.items()):
+            costs, lows, scores, highs = (
+                [each[name] for each in records] for name in (self.cost, "low", "score", "high")
+            )
+            if len(self.curves) == 1:  # several bands would hide each other
+                axes.fill_between(costs, lows, highs, color=INK, alpha=0.07, linewidth=0)
+            look = {"color": INK, "linestyle": DASHES[index % len(DASHES)], "linewidth": 0.9}
+            [entries[label]] = axes.plot(costs, scores, **look, clip_on=False)  # type: ignore[arg-type]
+        return entries
+
+    def draw_controls(self) -> dict[str, Artist]:
+        entries = {}
+        for arm in dict.fromkeys(arm for own in self.controls.values() for arm in own):
+            records = [own[arm] for own in self.controls.values() if own.get(arm, {}).get(self.cost)]
+            costs, look = [record[self.cost] for record in records], control_look(arm) | {"linestyle": ""}
+            label = "voting control" if arm == VOTING else arm_title(arm, {})
+            if len(self.records) <= UNCROWDED:
+                entries[label] = draw_line(self.canvas.axes, look, costs, records)
+            else:
+                [entries[label]] = self.canvas.axes.plot(costs, [record["score"] for record in records], **look)
+        return entries
+
+    def draw_front(self, dearest: float) -> dict[str, Artist]:
+        front = sorted((record[self.cost], record["score"]) for record in self.records if record["on_front"])
+        steps = zip(*front, (dearest, front[-1][1]), strict=True)
+        [line] = self.canvas.axes.plot(*steps, drawstyle="steps-post", color=FRONT, linewidth=3, zorder=1)
+        return {"best run at this cost or less": line}
+
+    def labels(self) -> list[PointLabel]:
+        """Returns each run's name or else its size, the most telling first. The legend is enough for a lone run."""
+        names = {each.run: each.name for each in self.shown if each.name and inches_of(each.name) < LONGEST_NAME_INCHES}
+        sizes = {record["run"]: record["size"] for line in self.lines if len(line) > 1 for record in line}
+        chosen = [each for each in self.records if each["on_front"] or len(self.records) <= UNCROWDED]
+        chosen.sort(key=lambda record: (not record["on_front"], -record["score"]))
+        texts, colours = sizes | names, {each.run: self.styles.colour_of(each) for each in self.shown}
+        places = {each["run"]: (each[self.cost], each["score"]) for each in chosen}
+        return [(place, texts[run], colours[run]) for run, place in places.items() if run in texts]
+
+    def notes_on(self, result: Result) -> list[Note]:
+        notes = [*own_notes(result), *(each for twin in self.twins_of(result) for each in twin.notes_on_conclusion)]
+        if result.varies_its_turns and not all(each.varies_its_turns for each in self.shown):
+            notes.append(note("uneven_among_others"))
+        return notes
 
 
-def cost_of(result: Result, unit: str, control: str | None = None) -> float | None:
-    """Returns what a run's method, or one of its controls, spent on one task."""
-    final: Any = result.control_curves[control][-1] if control else result.final
-    spend: float | None = final.cost_usd if unit == "dollars_per_task" else final.tokens
-    return spend / result.tasks_scored if spend else None
+def mark_front(records: Sequence[Record], cost_column: str) -> None:
+    """Marks the Pareto front: the runs that no other beats in cost or score without losing in the other."""
+    places = [(round(record[cost_column], 12), round(record["score"], 12)) for record in records]
+    for record, (cost, score) in zip(records, places, strict=True):
+        record["on_front"] = not any(x <= cost and y >= score and (x, y) != (cost, score) for x, y in places)
 
 
-def size_in_words(result: Result, family: Sequence[Result], sizes: Sequence[str]) -> str:
-    """Describes a run's size, as in "3 agents × 2 rounds". Rounds are left out if the protocol ignores --rounds."""
-    settings, real = labels.flat(result.settings), sizes_of(result)
-    has_rounds = is_in_title(result, "rounds") or any(sizes_of(each)["rounds"] != real["rounds"] for each in family)
-    counted = SIZES if has_rounds or not real["agents"] else ["agents"]
-    panel = " × ".join(count(number, name[:-1]) for name in counted if (number := real[name]))
-    others = [
-        name for name in dict.fromkeys([*sizes, *result.provenance.sizes]) if name in settings and name not in SIZES
-    ]
-    return ", ".join([panel, *(f"{name.replace('_', ' ')} {setting_text(name, settings[name])}" for name in others)])
-
-
-def without_unreached(size: str, result: Result) -> str:
-    """Drops from a text such as "agents=7, rounds=2" each size that the run did not really have."""
-    unreached = {
-        f"{name}={result.settings[name]}" for name, real in sizes_of(result).items() if real != result.settings[name]
-    }
-    return ", ".join(part for part in size.split(", ") if part not in unreached)
-
-
-def controls_of(twins: Sequence[Result], metric: str, unit: str, styles: Styles) -> dict[str, Dot]:
-    """Returns the finished controls by arm, from runs that hold the same debates and differ in their controls."""
-    dots = {}
-    for result in twins:
-        for arm, curve in result.control_curves.items():
-            if arm in result.complete_arms and curve and (found := curve[-1].score_of(*metric.split("."))):
-                label, look = labels.arm_title(arm, result.settings), styles.of_control(arm)
-                dots[arm] = Dot(label, look, cost_of(result, unit, arm), found.score, *found.interval, is_control=True)
-    return dots
-
-
-def control_columns(controls: dict[str, Dot], unit: str) -> dict[str, Any]:
-    """Returns the controls' numbers as further columns, so that the CSV file keeps one row for each run."""
-    return {
-        f"{arm}_{column}": value
-        for arm, dot in controls.items()
-        for column, value in {unit: dot.cost, "score": dot.score, "low": dot.low, "high": dot.high}.items()
-    }
-
-
-def mark_front(rows: Sequence[dict[str, Any]], unit: str) -> None:
-    """Marks the rows of the Pareto front, which no other row beats in cost or score without losing in the other."""
-    places = [(round(row[unit], 12), round(row["score"], 12)) for row in rows]
-    for row, (cost, score) in zip(rows, places, strict=True):
-        row["on_front"] = not any(x <= cost and y >= score and (x, y) != (cost, score) for x, y in places)
-
-
-def draw(
-    methods: Sequence[Method],
-    front: list[tuple[float, float]],
-    points: Sequence[Point],
-    metric: str,
-    unit: str,
-    styles: Styles,
-) -> tuple[Figure, list[str]]:
-    """Returns the figure, and the notes that are about all of it."""
-    dots = [dot for method in methods for dot in method.dots]
-    entries = list_entries(methods)
-    heights = [2.3, 0.75 + ROW_INCHES * sum(lines for _, _, lines in entries)]
-    figure, [plane, listing] = canvas(title_of(points, len(methods)), panels=2, heights=heights)
-    limits = score_limits(dots, metric_named(metric).lowest)
-    costs = [dot.cost for dot in dots if dot.cost]
-    for method in methods:
-        draw_method(plane, method)
-    steps = zip(*front, (max(costs), front[-1][1]), strict=True)
-    plane.plot(
-        *steps, drawstyle="steps-post", color=FRONT, linewidth=3, zorder=1, label="best score at this cost or less"
-    )
-
-    notes = [OVERLAP] if len(dots) > 1 and max(dot.low for dot in dots) <= min(dot.high for dot in dots) else []
-    copied = points[0].copy_score(metric)
-    if limits[0] <= copied <= limits[1]:
-        draw_baseline(plane, copied, styles.of_baseline(copied))
-    else:
-        notes.append(f"Copying the input scores {labels.percent(copied)}.")
-    set_cost_axis(plane, costs, f"cost in {unit.replace('_', ' ')}")
-    plane.set(ylim=limits, ylabel=f"{score_label(metric)}, 95% interval")
-    as_percentages(plane.yaxis)
-    plane.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, fontsize=6, handlelength=1.8)
-    draw_list(listing, entries, limits, metric)
-    return figure, notes
-
-
-def title_of(points: Sequence[Point], methods: int) -> str:
-    tasks = " to ".join(dict.fromkeys(str(end(each.result.tasks_scored for each in points)) for end in (min, max)))
-    half = f" of the {split} half" if (split := points[0].result.provenance.split) else ""
-    models = {models_of(point.result.settings) for point in points}
-    model = f" with {models.pop()}" if len(models) == 1 else ""
-    where = f"{tasks} task{'s' * (tasks != '1')}{half} of {sets_of(point.result for point in points)}"
-    return f"Score against cost for {count(methods, 'method')}{model}, on {where}"
-
-
-def score_limits(dots: Sequence[Dot], lowest: float) -> tuple[float, float]:
+def score_limits(records: Sequence[Record]) -> tuple[float, float]:
     """Returns the ends of an axis that holds every interval. It need not start at 0, because there are no bars."""
-    low, high = min(dot.low for dot in dots), max(dot.high for dot in dots)
+    low, high = min(record["low"] for record in records), max(record["high"] for record in records)
     margin = max(0.06 * (high - low), (LEAST_SPAN - (high - low)) / 2)
-    return max(lowest, low - margin), min(1, high + margin)
-
-
-def draw_method(axes: Axes, method: Method) -> None:
-    """Draws a line through a method's runs, and a hollow marker for each control. Intervals are faint."""
-    own = [dot for dot in method.dots if not dot.is_control]
-    costs: list[Any] = [dot.cost for dot in own]
-    axes.plot(costs, [dot.score for dot in own], zorder=4, **enlarged(method.look))
-    for dot in method.dots:
-        if dot.cost:
-            axes.vlines(dot.cost, dot.low, dot.high, color=dot.look["color"], linewidth=0.5, alpha=0.3, zorder=2)
-            if dot.is_control:
-                axes.plot(dot.cost, dot.score, zorder=3, **enlarged(dot.look))
+    return low - margin, high + margin
 
 
 def set_cost_axis(axes: Axes, costs: Sequence[float], label: str) -> None:
@@ -247,45 +223,6 @@ def set_cost_axis(axes: Axes, costs: Sequence[float], label: str) -> None:
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 50 else (1,)))
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
-        axes.set(xlim=(0, 1.05 * max(costs)), xlabel=label)
+        axes.set(xlim=(0, 1.08 * max(costs)), xlabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda cost, _: f"{cost:,.10f}".rstrip("0").rstrip(".")))
-
-
-def list_entries(methods: Sequence[Method]) -> list[tuple[Method | Dot, str, int]]:
-    """Returns each heading and row of the list, with its wrapped text and its number of lines."""
-    inches = width() / 2 if width() >= WIDE_INCHES else width()
-    texts: list[tuple[Method | Dot, str]] = []
-    for method in methods:
-        texts.append((method, fitted(method.name, width() - 0.8 * inches)))
-        texts += [(dot, fitted(dot.label, width() - 0.4 * inches)) for dot in method.dots]
-    return [(entry, text, 1 + text.count("\n")) for entry, text in texts]
-
-
-def draw_list(
-    axes: Axes, entries: Sequence[tuple[Method | Dot, str, int]], limits: tuple[float, float], metric: str
-) -> None:
-    """Lists every run and control under its method, with its interval and its score. The list is also the legend."""
-    (low, high), (start, end) = limits, INTERVALS
-    scale = (high - low) / (end - start)
-    across, depth = axes.get_yaxis_transform(), 0
-    for entry, text, lines in entries:
-        middle, depth = depth + lines / 2, depth + lines
-        if isinstance(entry, Method):
-            backing = {"facecolor": "white", "edgecolor": "none", "pad": 0}
-            axes.text(0, middle, text, va="center", transform=across, weight="bold", bbox=backing)
-            continue
-        small: dict[str, Any] = {"va": "center", "transform": across, "fontsize": 6.5}
-        axes.text(
-            0.06 if entry.is_control else 0.02, middle, text, style="italic" if entry.is_control else None, **small
-        )
-        axes.plot([entry.low, entry.high], [middle] * 2, color=entry.look["color"], linewidth=0.9)
-        axes.plot(entry.score, middle, **enlarged(entry.look))
-        axes.text(1, middle, labels.percent(entry.score), ha="right", **small)
-    ticks = [tick for tick in MaxNLocator(4, steps=[1, 2, 5]).tick_values(low, high) if low - 1e-9 <= tick <= high]
-    axes.set(xticks=ticks, yticks=[], xlim=(low - start * scale, high + (1 - end) * scale), ylim=(depth + 0.2, 0))
-    as_percentages(axes.xaxis)
-    axes.set_xlabel(f"{score_label(metric)}, 95% interval", loc="right")
-    axes.grid(axis="x")
-    axes.spines["left"].set_visible(False)
-    axes.spines["bottom"].set_bounds(low, high)

@@ -16,13 +16,14 @@ from debate.display.conclusions import FINDINGS, best_of, shown_by
 from debate.display.documents import as_data
 from debate.display.list_sections import method_titles, place_names, rankable
 from debate.display.method_table import against_voting, method_table
-from debate.display.names import arm_in_full, families_of, marks, metric_title, names, rescored, tasks_text
+from debate.display.names import arm_in_full, arm_title, families_of, marks, metric_title, names, rescored, tasks_text
 from debate.display.phrases import capitalised, count, levels_text, per_task_text, percent, percent_interval, signed
 from debate.display.run_sections import status_of
 from debate.display.wording import once_each
 from debate.reading.runs import Runs
 from debate.store.records import DEBATE
 from plots.pairs import pair_views
+from plots.styles import Styles
 
 
 class Choices(NamedTuple):
@@ -40,6 +41,7 @@ class Overview:
     ) -> None:
         self.runs, self.against = runs, choices.against
         self.sizes = checked_sizes(choices.sizes, runs.settings().values())
+        self.styles = Styles(runs, self.sizes)
         self.effects = effects if choices.against else {}
         self.titles = dict(zip((result.run for result in results), names(results), strict=True))
         members = sorted(rankable(corrected_together(results)), key=weight_of_evidence, reverse=True)
@@ -80,7 +82,10 @@ class Group:
             "score_title": capitalised(metric_title(first.score_name)),
             "cost_title": "Dollars a task" if self.unit == "cost_usd" else "Tokens a task",
             "copy": {"score": copied, "text": percent(copied)},
-            "methods": [family.name for family in self.families],
+            "methods": [
+                {"name": family.name, "colour": self.overview.styles.colour_of(family.runs[0])}
+                for family in self.families
+            ],
             "rows": list(map(self.run_row, self.results)),
             "note": " ".join(self.table_notes()),
             "at_cost": self.at_one_cost(),
@@ -130,13 +135,15 @@ class Group:
         return self.arm_row(result, DEBATE) | {
             "run": result.run,
             "series": next(series, None),
+            "colour": self.overview.styles.colour_of(result),
             "name": (result.name or title) + marks(result),
             "about": result.name and title,
             "status": status_of(result),
             "finding": FINDINGS[result.finding] if result.finding else None,
             "against": effect and difference_cell(effect, of_first=True),
             "controls": [
-                self.arm_row(result, arm) | {"arm": arm, "name": arm_in_full(result, arm)}
+                self.arm_row(result, arm)
+                | {"arm": arm, "name": arm_in_full(result, arm), "kind": arm_title(arm, result.settings)}
                 for arm in result.control_curves
             ],
         }

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from arc.outputs import drafts
 from arc.terminal import say
 from debate.analysis.comparison import Comparison
 from debate.analysis.result import Result
+from debate.display.documents import as_data
 from debate.display.names import metric_meaning
 from debate.display.phrases import capitalised
 from debate.reading.runs import Runs
@@ -65,8 +65,6 @@ def write_report(
 
 
 def figure(chart: Chart) -> dict[str, Any]:
-    """Returns a figure as SVG. Its size is included, so that the page does not move when the picture appears."""
-    chart.write(file := io.StringIO(), "svg", metadata={"Date": None}, transparent=True)
-    title = " ".join(chart.figure.get_suptitle().split())
+    """Returns a figure with its caption. Its size is included, so that the page does not move when it appears."""
     size = [round(100 * inches) for inches in chart.figure.get_size_inches()]
-    return {"title": title, "run": chart.run, "size": size, "svg": file.getvalue()}
+    return as_data(chart.section) | {"run": chart.run, "size": size, "svg": chart.in_both_themes()}

@@ -1,224 +1,195 @@
 """Draws the figures of a sweep: the score against one setting, and heat maps over two."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-import debate
-from arc.metrics import score_name
-from arc.terminal import printable
-from debate import labels
-from debate.analysis.variants import WORDINGS
-from debate.display.names import models_of
-from debate.display.phrases import count
+from debate.analysis.result import Result
+from debate.analysis.variants import WORDINGS, spread
+from debate.display.names import models_of, tasks_text
+from debate.display.phrases import as_text, count, percent, points
+from plots.caption import INTERVALS, score_record, section_of
 from plots.chart import (
-    LETTERS_PER_INCH,
+    Canvas,
     Chart,
-    add_legend,
+    Record,
     as_percentages,
-    canvas,
     draw_baseline,
     draw_line,
-    fitted,
+    inches_of,
     score_label,
     set_score_axis,
-    width,
 )
-from plots.series import Point, caveats_of, families, family_names
-from plots.styles import GREY, Styles
-from plots.wording import sets_of
+from plots.series import Line, line_labels, lines_along, place_on
+from plots.styles import GREY, Styles, baseline_look
+
+Cells = dict[tuple[int, int], tuple[Record, str]]
+"""By row and column, a run's record and the text that stands under its score."""
 
 
-def numbers(point: Point, metric: str) -> dict[str, Any]:
-    """Returns a run's columns of the CSV file."""
-    score, low, high = point.score(metric)
+def record_of(result: Result) -> Record:
     return {
-        "run": point.result.run,
-        "complete": point.result.method_is_complete,
-        "tasks": point.result.tasks_scored,
-        "metric": metric,
-        "score": score,
-        "low": low,
-        "high": high,
-        "copy_input": point.copy_score(metric),
-        "unreadable": point.result.unreadable,
-        "turns": point.result.turns["total"],
+        "run": result.run,
+        "complete": result.method_is_complete,
+        "tasks": result.tasks_scored,
+        **score_record(result.final, result.score_name),
+        "copy_input": result.copy_score,
+        "unreadable": result.unreadable,
+        "turns": result.turns["total"],
     }
 
 
-def with_caveats(chart: Chart, points: Sequence[Point]) -> Chart:
-    names = labels.names([point.result for point in points])
-    return chart.noting(caveats_of(points), {point.result.run: name for point, name in zip(points, names, strict=True)})
-
-
-def on_sets(points: Sequence[Point]) -> str:
-    return f"on {sets_of(point.result for point in points)}"
-
-
-def against(points: Sequence[Point], axis: str, metric: str, styles: Styles, note: str = "", name: str = "") -> Chart:
+def against(axis: str, results: Sequence[Result], styles: Styles, which: str = "", suffix: str = "") -> Chart:
     """Draws the score against one setting, with a line for each group of runs that differ only in that setting."""
-    lines = families(points, [axis])
-    points = [point for line in lines for point in line]
-    values = list({labels.as_text(point.place_on(axis)): point.place_on(axis) for point in points}.values())
-    numeric = all(type(value) in (int, float) for value in values)
-    values = sorted(values) if numeric else values
-    places = values if numeric else list(range(len(values)))
+    lines = lines_along([axis], results)
+    results = [result for line in lines for result in line]
+    values = list({as_text(value := place_on(axis, result)): value for result in results}.values())
+    is_numeric = all(type(value) in (int, float) for value in values)
+    values = sorted(values) if is_numeric else values
+    places = values if is_numeric else list(range(len(values)))
     step = min(np.diff(places), default=1)
-    figure, [axes] = canvas(f"Score against {axis.replace('_', ' ')} {on_sets(points)}{note}")
-    baselines = dict.fromkeys((point.result.tasks_scored, point.copy_score(metric)) for point in points)
-    looks = styles.of_lines([point.result.run for point in line] for line in lines)
-    rows = []
-    for index, (line, label) in enumerate(zip(lines, family_names(lines, [axis]), strict=True)):
-        tasks = count(line[0].result.tasks_scored, "task")
-        if len(baselines) > 1 and tasks not in label.split(", "):
-            label += f" ({tasks})"
-        line.sort(key=lambda point: values.index(point.place_on(axis)))
+    shared, labels = line_labels(lines, [axis])
+    canvas, records, entries = Canvas(), [], {}
+    for index, (line, label, look) in enumerate(zip(lines, labels, styles.of_lines(lines), strict=True)):
+        line.sort(key=lambda result: values.index(place_on(axis, result)))
+        own = [{"line": label, axis: as_text(place_on(axis, result))} | record_of(result) for result in line]
         # Lines are moved apart a little, so that their intervals do not hide each other.
         nudge = step * min(0.04, 0.4 / len(lines)) * (index - (len(lines) - 1) / 2)
-        xs = [places[values.index(point.place_on(axis))] + nudge for point in line]
-        draw_line(axes, looks[index], label, xs, [point.score(metric) for point in line])
-        rows += [{"line": label, axis: labels.as_text(point.place_on(axis))} | numbers(point, metric) for point in line]
-    draw_baselines(axes, points, metric, styles)
+        xs = [places[values.index(place_on(axis, result))] + nudge for result in line]
+        entries[label] = draw_line(canvas.axes, look, xs, own)
+        records += own
+    canvas.add_legend(entries)
+    canvas.add_legend(draw_baselines(canvas.axes, results), above=True)
     short = [models_of({"model": value}) for value in values if axis == "model"]
-    ticks = short if len(set(short)) == len(values) else list(map(labels.as_text, values))
-    room = max(4, int(LETTERS_PER_INCH * (width() - 0.6) / len(ticks)) - 1)
-    if len(ticks) > 3 and max(map(len, ticks)) > room:
-        slanted = [textwrap.fill(printable(tick), 30) for tick in ticks]
-        axes.set_xticks(places, slanted, rotation=40, ha="right", rotation_mode="anchor")
-        figure.set_figheight(figure.get_figheight() + 0.6)
+    ticks = short if len(set(short)) == len(values) else list(map(as_text, values))
+    if is_numeric:
+        canvas.axes.set_xticks(places, ticks)
     else:
-        axes.set_xticks(places, [textwrap.fill(printable(tick), room) for tick in ticks])
-    axes.set(xlabel=axis.replace("_", " "), xlim=(places[0] - step / 3, places[-1] + step / 3))
-    set_score_axis(axes, metric)
-    add_legend(figure, axes)
-    return with_caveats(Chart(name or f"score_by_{axis}", figure, rows), points)
+        canvas.name_columns(places, ticks)
+    canvas.axes.set(xlabel=axis.replace("_", " "), xlim=(places[0] - step / 3, places[-1] + step / 3))
+    set_score_axis(canvas.axes, records)
+    section = section_of(f"Score against {axis.replace('_', ' ')}{which}", results, records, [INTERVALS], shared=shared)
+    return canvas.chart(f"score_by_{axis}{suffix}", section)
 
 
-def draw_baselines(axes: Axes, points: Sequence[Point], metric: str, styles: Styles) -> None:
+def draw_baselines(axes: Axes, results: Sequence[Result]) -> dict[str, Artist]:
     """Draws the score of copying the input on each set of tasks. Sets on which it is the same share a line."""
     by_score = defaultdict(list)
-    for point in points:
-        by_score[point.copy_score(metric)].append(point)
-    sets = {(point.result.tasks_scored, point.facts["tasks"]) for point in points}
-    sizes_differ = len({size for size, _ in sets}) == len(sets)
-    for score, sharing in by_score.items():
-        names = dict.fromkeys(tasks_in_words(point, by_size=sizes_differ) for point in sharing)
-        draw_baseline(axes, score, styles.of_baseline(score), f" ({'; '.join(names)})" if len(by_score) > 1 else "")
+    for result in results:
+        by_score[result.copy_score or 0.0].append(result)
+    sets = {(result.tasks_scored, result.tasks_hash): result for result in results}
+    names = {key: count(result.tasks_scored, "task") for key, result in sets.items()}
+    if len(set(names.values())) < len(sets):
+        names = {key: tasks_text(result) for key, result in sets.items()}
+    if len(set(names.values())) < len(sets):
+        names = {key: f"tasks {result.tasks_hash[:6]}" for key, result in sets.items()}
+    entries: dict[str, Artist] = {}
+    for index, (score, sharing) in enumerate(by_score.items()):
+        which = "; ".join(dict.fromkeys(names[result.tasks_scored, result.tasks_hash] for result in sharing))
+        entries |= draw_baseline(axes, score, baseline_look(index), f" ({which})" if len(by_score) > 1 else "")
+    return entries
 
 
-def tasks_in_words(point: Point, by_size: bool) -> str:
-    """Names a run's tasks by their number, or where that is not enough, by their half or their hash as well."""
-    size, half = count(point.result.tasks_scored, "task"), point.result.provenance.split
-    return size if by_size else f"{size} of the {half} half" if half else f"{size}, {point.facts['tasks']}"
-
-
-def subtitle(point: Point, metric: str) -> str:
-    copied = labels.percent(point.copy_score(metric))
-    return fitted(f"{score_label(metric)}; copying the input: {copied}", less_inches=0.9)
-
-
-def colour_scale(points: Sequence[Point], metric: str) -> tuple[float, float]:
+def colour_scale(results: Sequence[Result]) -> tuple[float, float]:
     """Returns the ends of the scale that all heat maps share.
 
     It includes 0 and 10%, so that noise between nearly equal scores does not look like a pattern.
     """
-    scores = [point.score(metric)[0] for point in points]
+    scores = [record_of(result)["score"] for result in results]
     return min(0, *scores), max(0.1, *scores)
 
 
-def heat_maps(points: Sequence[Point], metric: str) -> Iterator[Chart]:
+def heat_maps(results: Sequence[Result]) -> Iterator[Chart]:
     """Draws a heat map of agents against rounds for each group of runs that varies both."""
-    scale = colour_scale(points, metric)
-    groups = families(points, ["agents", "rounds"])
-    for group, label in zip(groups, family_names(groups, ["agents", "rounds"]), strict=True):
-        cells = {(point.place_on("agents"), point.place_on("rounds")): point for point in group}
-        agents, rounds = (sorted(set(side)) for side in zip(*cells, strict=True))
-        if len(agents) > 1 and len(rounds) > 1:
-            title = f"Agents × rounds {on_sets(group)}: {label}"
-            figure, [axes] = canvas(title, heights=[max(2.2, 0.9 + 0.35 * len(agents))])
-            draw_cells(
-                axes, [[cells.get((row, column)) for column in rounds] for row in agents], metric, scale, intervals=True
-            )
-            axes.set(
-                xlabel="rounds (cells also give the 95% interval)",
-                ylabel="agents",
-                title=subtitle(group[0], metric),
-            )
-            axes.set_xticks(range(len(rounds)), rounds)
-            axes.set_yticks(range(len(agents)), agents)
-            rows = [{"agents": a, "rounds": r} | numbers(point, metric) for (a, r), point in sorted(cells.items())]
-            yield with_caveats(Chart(f"agents_by_rounds_{group[0].result.run}", figure, rows), group)
+    axes = ["agents", "rounds"]
+    for group in lines_along(axes, results):
+        records = [{axis: place_on(axis, result) for axis in axes} | record_of(result) for result in group]
+        records.sort(key=lambda record: (record["agents"], record["rounds"]))
+        agents, rounds = (sorted({record[axis] for record in records}) for axis in axes)
+        if len(agents) < 2 or len(rounds) < 2:
+            continue
+        cells: Cells = {}
+        for record in records:
+            ends = f"{100 * record['low']:z.0f} to {100 * record['high']:z.0f}"
+            cells[agents.index(record["agents"]), rounds.index(record["rounds"])] = record, ends
+        canvas = heat_map(list(map(str, agents)), list(map(str, rounds)), cells, colour_scale(results))
+        canvas.axes.set(xlabel="rounds", ylabel="agents")
+        remarks = ["A cell gives the score in percent and its 95% interval.", copying(group)]
+        section = section_of("Score by agents and rounds", group, records, remarks, shared=setup(group, axes, results))
+        yield canvas.chart(f"agents_by_rounds_{group[0].run}", section)
 
 
-def wording_tables(points: Sequence[Point], metric: str) -> Iterator[Chart]:
+def wording_tables(results: Sequence[Result]) -> Iterator[Chart]:
     """Draws a heat map of answer formats against wordings for each group of runs that varies the wording."""
-    scale = colour_scale(points, metric)
-    axes_names = ["answer_format", *WORDINGS]
-    groups = families(points, axes_names)
-    for group, label in zip(groups, family_names(groups, axes_names), strict=True):
-        cells = {
-            (point.facts["answer_format"], tuple(point.facts[name] for name in WORDINGS)): point for point in group
-        }
-        formats, wordings = list(dict.fromkeys(form for form, _ in cells)), sorted({wording for _, wording in cells})
+    axes = ["answer_format", *WORDINGS]
+    for group in lines_along(axes, results):
+        wordings = sorted(set(map(wording_of, group)))
         if len(wordings) < 2:
             continue
-        table = [[cells.get((form, wording)) for wording in wordings] for form in formats]
-        title = f"Answer format × wording {on_sets(group)}: {label}"
-        figure, [axes] = canvas(title, heights=[1.4 + 0.28 * len(wordings)])
-        draw_cells(axes, list(zip(*table, strict=True)), metric, scale, intervals=False)
-        rows, names = [], []
-        for form, row in zip(formats, table, strict=True):
-            results = [point.result for point in row if point]
-            spread: dict[str, Any] = {"mean": None, "standard_deviation": None, "standard_error": None}
-            if len(results) > 1:
-                spread = debate.spread(results, score_name(metric)).model_dump(include=set(spread))
-                names.append(
-                    f"{form}\n{labels.percent(spread['mean'])}\n±{labels.points(spread['standard_deviation'])}"
-                )
-            else:
-                spread["mean"] = Point(results[0]).score(metric)[0]
-                names.append(form)
-            rows += [
-                {name: point.facts[name] for name in axes_names} | numbers(point, metric) | spread
-                for point in row
-                if point
-            ]
-        axes.set_yticks(range(len(wordings)), [f"{task}, {form}" for task, form in wordings])
-        axes.set_xticks(range(len(formats)), names, fontsize=6)
-        axes.invert_yaxis()
-        axes.set(
-            xlabel="format, with mean ± standard deviation\n(cells also count the unreadable turns)",
-            ylabel="task wording,\nformat wording",
-            title=subtitle(group[0], metric),
-        )
-        yield with_caveats(Chart(f"format_by_wording_{group[0].result.run}", figure, rows), group)
+        cells: Cells = {}
+        names = []
+        for row, form in enumerate(dict.fromkeys(result.settings["answer_format"] for result in group)):
+            own = sorted((result for result in group if result.settings["answer_format"] == form), key=wording_of)
+            over: Record = {"mean": record_of(own[0])["score"], "standard_deviation": None, "standard_error": None}
+            if len(own) > 1:
+                over = spread(own, own[0].score_name).model_dump(include=set(over))
+                form += f"\n{points(over['mean'])} ± {points(over['standard_deviation'])}"
+            names.append(form)
+            for result in own:
+                record = {axis: result.settings[axis] for axis in axes} | record_of(result) | over
+                cells[row, wordings.index(wording_of(result))] = record, f"{record['unreadable']}/{record['turns']}"
+        canvas = heat_map(names, [f"{task}, {form}" for task, form in wordings], cells, colour_scale(results))
+        canvas.axes.set_xlabel("task wording, format wording")
+        canvas.axes.invert_yaxis()
+        remarks = [
+            "A cell gives the score in percent, and how many of the turns were unreadable.",
+            "Under each format are its mean and its standard deviation over the wordings.",
+            copying(group),
+        ]
+        records, shared = [record for record, _ in cells.values()], setup(group, axes, results)
+        section = section_of("Score by answer format and wording", group, records, remarks, shared=shared)
+        yield canvas.chart(f"format_by_wording_{group[0].run}", section)
 
 
-def draw_cells(
-    axes: Axes, table: Sequence[Sequence[Point | None]], metric: str, scale: tuple[float, float], intervals: bool
-) -> None:
-    """Draws a heat map with its colour bar. Under its score, a cell gives its interval or its unreadable turns."""
-    scores = np.array([[point.score(metric)[0] if point else np.nan for point in row] for row in table])
-    low, high = scale
+def wording_of(result: Result) -> tuple[int, ...]:
+    return tuple(result.settings[name] for name in WORDINGS)
+
+
+def copying(group: Line) -> str:
+    return f"Copying the input scores {percent(group[0].copy_score)}."
+
+
+def setup(group: Line, axes: Sequence[str], everyone: Sequence[Result]) -> str:
+    """Describes a group that has a figure to itself, with whatever sets it apart from the other groups."""
+    groups = lines_along(axes, everyone)
+    shared, rests = line_labels(groups, axes)
+    rest = next(rest for rest, other in zip(rests, groups, strict=True) if other[0].run == group[0].run)
+    return shared if len(groups) == 1 else ", ".join(filter(None, [shared, rest]))
+
+
+def heat_map(rows: Sequence[str], columns: Sequence[str], cells: Cells, scale: tuple[float, float]) -> Canvas:
+    """Draws the cells under a colour bar. A cell has as much of its text as there is room for."""
+    canvas = Canvas(height=min(3.6, 1.3 + 0.32 * len(rows)))
+    axes, (low, high) = canvas.axes, scale
+    scores = np.full((len(rows), len(columns)), np.nan)
+    for place, (record, _) in cells.items():
+        scores[place] = record["score"]
     image = axes.imshow(scores, cmap="Blues", vmin=low, vmax=high, origin="lower", aspect="auto")
-    bar = axes.figure.colorbar(image, ax=axes, aspect=20, pad=0.02)
-    bar.ax.tick_params(labelsize=6, length=2)
-    as_percentages(bar.ax.yaxis)
+    label = score_label([record for record, _ in cells.values()])
+    as_percentages(canvas.figure.colorbar(image, ax=axes, location="top", aspect=35, label=label).ax.xaxis)
     axes.grid(False)
-    for y, row in enumerate(table):
-        for x, point in enumerate(row):
-            text, colour = "not run", GREY
-            if point:
-                score, below, above = point.score(metric)
-                detail = (
-                    f"{100 * below:z.0f} to {100 * above:z.0f}"
-                    if intervals
-                    else f"{point.result.unreadable}/{point.result.turns['total']}"
-                )
-                text = f"{labels.percent(score)}\n{detail}"
-                colour = "white" if score - low > 0.6 * (high - low) else "black"
-            axes.text(x, y, text, color=colour, ha="center", va="center", fontsize=6)
+    axes.set_xticks(range(len(columns)), columns, fontsize=6)
+    axes.set_yticks(range(len(rows)), rows, fontsize=6)
+    width = (canvas.width - 0.4 - max(inches_of(line) for row in rows for line in row.splitlines())) / len(columns)
+    lines = int((canvas.figure.get_figheight() - 1.1) / len(rows) / 0.1)
+    for y, x in np.ndindex(scores.shape):
+        texts, colour = ["not run"], GREY
+        if (y, x) in cells:
+            texts = [points(scores[y, x]), cells[y, x][1]]
+            colour = "white" if scores[y, x] - low > 0.6 * (high - low) else "black"
+        fitting = [text for text in texts[:lines] if inches_of(text) * 5.5 / 6 < width]
+        axes.text(x, y, "\n".join(fitting), color=colour, ha="center", va="center", fontsize=5.5)
+    return canvas

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pkgutil import resolve_name
+from unittest import mock
 
 import debate
 from debate.store.store import Store
@@ -115,6 +116,17 @@ class Lab:
 
     def plots(self, line=""):
         return self.command(line, main="plots.__main__:main")
+
+    def charts(self, line=""):
+        """Runs `plots`, and returns its charts by name in place of laying them out and saving them."""
+        saved = {}
+        with (
+            mock.patch("plots.chart.Chart.save", lambda chart, folder: saved.setdefault(chart.name, chart).name),
+            mock.patch("plots.chart.Canvas.lay_out"),
+        ):
+            done = self.plots(line)
+        assert done.status == 0, done.err
+        return saved
 
     def spawn(self, line, **options):
         command = [sys.executable, "-m", "debate", *line.split(), "--model", MODEL, "--data", self.data, "--json"]

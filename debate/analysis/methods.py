@@ -21,23 +21,29 @@ class Family(NamedTuple):
 
 def by_method(results: Sequence[Result], free: Sequence[str]) -> list[list[Result]]:
     """Groups results by method. `free` names the settings in which a method's runs may differ, beside its own sizes."""
-    # Of two runs that hold the same debates, such as one with controls and one without, the fuller is kept.
-    fullest_first = sorted(results, key=lambda result: (not result.complete, -result.tasks_scored, result.run))
     may_differ = {*free, *ADDITIONS, "task_ids", *(["identities"] if "model" in free else [])}
     order = {result.run: place for place, result in enumerate(results)}
     members = []
-    for group in alike(fullest_first, may_differ):
+    for group in alike(fullest_first(results), may_differ):
         by_size = {digest(size_of(result, free)): result for result in reversed(group)}
         members.append(sorted(by_size.values(), key=lambda result: order[result.run]))
     return sorted(members, key=lambda runs: order[runs[0].run])
 
 
-def alike(results: Sequence[Result], may_differ: Collection[str]) -> list[list[Result]]:
-    """Groups results so that any two in a group differ at most in these ways. A group keeps the results' order."""
+def fullest_first(results: Sequence[Result]) -> list[Result]:
+    """Puts first the run to keep, of those that hold the same debates, such as with and without controls."""
+    return sorted(results, key=lambda result: (not result.complete, -result.tasks_scored, result.run))
+
+
+def alike(results: Sequence[Result], may_differ: Collection[str], own_sizes: bool = True) -> list[list[Result]]:
+    """Groups results so that any two in a group differ at most in these ways. A group keeps the results' order.
+
+    With `own_sizes` they may also differ in the parameters that their protocol declares as sizes.
+    """
     groups: list[list[Result]] = []
     # A run that renders few templates may fit several groups. So it comes last, and joins those with its own templates.
     for result in sorted(results, key=lambda result: -len(result.spec.rendered or ())):
-        free = {*may_differ, *result.provenance.sizes}
+        free = {*may_differ, *(result.provenance.sizes if own_sizes else ())}
         fitting = [group for group in groups if all(result.differences(each) <= free for each in group)]
         if fitting:
             min(fitting, key=lambda group: group[0].spec.own_templates != result.spec.own_templates).append(result)

@@ -9,7 +9,7 @@ import click
 import debate
 from arc.metrics import CHOICES
 from arc.selection import DEFAULT_SOURCE
-from arc.terminal import PATH, json_option, out_option, price_option, verdict_option
+from arc.terminal import PATH, json_option, out_option, price_option, verdict_option, where_option
 from debate.cli.flags import complete_run, run_argument
 
 EXPORTS = ["kaggle", "arcprize", "study", "jsonl", "csv", "chat", "bundle"]
@@ -19,9 +19,6 @@ incomplete_option = click.option(
 )
 metric_option = click.option(
     "--metric", type=click.Choice(CHOICES), help="Score by this metric; agents.* is the agents' mean."
-)
-where_option = click.option(
-    "--where", multiple=True, metavar="COLUMN=VALUE", help="Keep only matching runs, as in agents=2,3; may be repeated."
 )
 sort_option = click.option("--sort", metavar="COLUMN", help="Sort by this column; -score puts the highest first.")
 
@@ -123,8 +120,8 @@ def compare(
 @rescoring_options
 def table(ids: tuple[str, ...], form: str | None, to: Path | None, against: str | None, **flags: Any) -> None:
     """Write the runs, or the methods at one cost, as a table for a paper."""
-    from debate.cli.runs_command import chosen
     from debate.cli.table_command import scored, table_of, write_table
+    from debate.reading.choosing import chosen
 
     if flags["size"] and flags["at_cost"] is None:
         raise click.UsageError("--size is for --at-cost")

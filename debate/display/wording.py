@@ -96,6 +96,10 @@ WORDS: dict[str, str | Callable[..., str]] = {
         "Only {who} took more turns on some tasks than on others. Spending turns where they are needed can be a gain "
         "in itself. A voting control may stop early too, so it is the fairer test."
     ),
+    "uneven_among_others": (
+        "Unlike some others here, {who} took more turns on some tasks than on others. That can be a gain in itself. "
+        "Voting may stop early too, so it is the fairer test."
+    ),
     "other_pools": "In only one of the two runs did the verdict choose among the answers of all rounds.",
     "unfinished_control": "The method is not yet compared with {who}, because that is not finished.",
     "fault_of_voting": "{text}",

@@ -109,6 +109,10 @@ class Runs:
         """Returns each run's settings by its id, without scoring any run."""
         return {run.id: run.settings.as_dict() for run in self._store.runs()}
 
+    def _sizes(self) -> dict[str, Sequence[str]]:
+        """Returns the parameters that each run's protocol declares as sizes, without scoring any run."""
+        return {run.id: run.sizes for run in self._store.runs()}
+
     def names(self) -> dict[str, str]:
         """Returns the names of the runs that have one, by id."""
         return {run.id: run.name for run in self._store.runs() if run.name}

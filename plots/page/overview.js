@@ -2,12 +2,13 @@
 
 const runOf = (report, id) => report.runs.find((run) => run.run === id);
 const statusTag = (run) => run.status && tag(run.status, "warn");
-const picture = ({ title, size: [width, height], svg: source }) =>
-  h("img", { class: "figure", alt: title, width, height, src: `data:image/svg+xml,${encodeURIComponent(source)}` });
+const picture = ({ title, notes, size: [width, height], svg: byTheme }) => h("figure", { class: "drawn" },
+  Object.entries(byTheme).map(([theme, source]) => h("img", { class: `figure ${theme}`, alt: title, width, height, src: `data:image/svg+xml,${encodeURIComponent(source)}` })),
+  h("figcaption", {}, h("strong", {}, title), notes.map((text) => h("p", {}, text))));
 
 function letterOf(report, id) {
-  const { series } = report.groups.flatMap((group) => group.rows).find((row) => row.run === id);
-  return h("span", { class: "letter", style: `background: ${seriesColour(series)}` }, runOf(report, id).letter);
+  const { colour } = report.groups.flatMap((group) => group.rows).find((row) => row.run === id);
+  return h("span", { class: "letter", style: `background: ${colour}` }, runOf(report, id).letter);
 }
 
 // Returns the figures of one run, or with null those across runs.
@@ -18,7 +19,7 @@ function figures(report, run) {
 
 const figuresView = (report) => [
   heading("Figures"),
-  note("These are the figures across runs that python -m plots also saves for a paper. A run's own figures are on its page."),
+  note("These are the figures across runs that python -m plots also saves for a paper. A run's own figures are on its page, if the report has few runs or was written with --run."),
   figures(report, null),
 ];
 
@@ -31,7 +32,7 @@ function differenceCell({ points, interval, shown }, href) {
 // A row is a run or one of its controls. Only a control has an `arm`.
 function overviewColumns(report, group) {
   const name = (row) => h("div", { class: `named ${row.arm ? "control" : ""}` },
-    row.arm ? controlIcon(row.arm, seriesColour(row.series)) : letterOf(report, row.run),
+    row.arm ? controlIcon(row.arm, row.colour) : letterOf(report, row.run),
     h("div", {}, row.arm ? row.name : h("a", { href: link("run", row.run) }, row.name), " ", statusTag(row), " ", row.finding && tag(...row.finding), row.about && h("span", { class: "under" }, row.about)));
   const difference = ({ difference, run, is_highest }) =>
     is_highest ? tag("highest", "good") : difference && differenceCell(difference, difference.rival && link("compare", difference.rival, run));
@@ -63,7 +64,7 @@ function groupCard(report, group, sortable) {
 }
 
 function overview(report) {
-  const withControls = (row) => [row, ...row.controls.map((control) => ({ ...control, run: row.run, series: row.series }))];
+  const withControls = (row) => [row, ...row.controls.map((control) => ({ ...control, run: row.run, colour: row.colour }))];
   const update = () => tables.forEach(({ group, columns, sortable }) => sortable.show(inOrder(group.rows, columns).flatMap(withControls)));
   const tables = report.groups.map((group) => {
     const columns = overviewColumns(report, group);

@@ -1,15 +1,13 @@
 // The overview's figure of score against cost. A run is a disc with its letter, and its controls are hollow shapes.
+// The colours are those of plots/styles.py.
 
 const PLOT = { width: 420, height: 400, left: 54, right: 14, top: 14, bottom: 44 };
-// Okabe and Ito's palette, darkened where a white letter needs it. The letters tell runs apart without colour.
-const SERIES_COLOURS = ["#0072B2", "#C25400", "#00825F", "#B0578A", "#946A00", "#5B4FC4", "#27808F"];
 const CONTROL_SHAPES = { voting: "M-5 -5h10v10h-10z", solo: "M0 -6.5L6.5 5h-13z", placebo: "M0 -7L7 0L0 7L-7 0z" };
 const OTHER_SHAPE = "M-5 -5L5 5M5 -5L-5 5";
 // Costs that span more than this factor get a logarithmic axis.
 const WIDEST_LINEAR = 8;
 const DISC = 9;
 
-const seriesColour = (series) => (series === null ? "#6b7280" : SERIES_COLOURS[series % SERIES_COLOURS.length]);
 const controlShape = (arm) => (Object.hasOwn(CONTROL_SHAPES, arm) ? CONTROL_SHAPES[arm] : OTHER_SHAPE);
 const controlIcon = (arm, colour) =>
   svg("svg", { class: "icon", viewBox: "-10 -10 20 20", "aria-hidden": true }, svg("path", { class: "control", d: controlShape(arm), stroke: colour }));
@@ -72,24 +70,24 @@ function besideEachOther(points) {
 
 function scatter(report, group) {
   const runs = group.rows.filter((row) => row.cost);
-  const controls = runs.flatMap((row) => row.controls.filter((control) => control.cost).map((control) => ({ ...control, run: row.run, series: row.series })));
+  const controls = runs.flatMap((row) => row.controls.filter((control) => control.cost).map((control) => ({ ...control, run: row.run, colour: row.colour })));
   if (runs.length + controls.length < 2) return null; // One point shows no more than its row does.
   const { x, y, drawn } = scatterAxes(group, [...runs, ...controls]);
   const tip = (point) => svg("title", {}, `${point.name}: ${point.score_text} (${point.interval_text}) at ${point.cost_text}`);
   const at = (point) => ({ "data-run": point.run, transform: `translate(${x(point.cost)} ${y(point.score)})` });
-  const whisker = (row) => svg("path", { class: "whisker", "data-run": row.run, stroke: seriesColour(row.series), d: `M${x(row.cost)} ${y(row.interval[0])}V${y(row.interval[1])}` });
-  const line = (_, series) => svg("polyline", {
-    stroke: seriesColour(series),
+  const whisker = (row) => svg("path", { class: "whisker", "data-run": row.run, stroke: row.colour, d: `M${x(row.cost)} ${y(row.interval[0])}V${y(row.interval[1])}` });
+  const line = ({ colour }, series) => svg("polyline", {
+    stroke: colour,
     points: runs.filter((row) => row.series === series).sort((one, other) => one.cost - other.cost).map((row) => `${x(row.cost)},${y(row.score)}`).join(" "),
   });
   const places = besideEachOther(runs.map((row) => [x(row.cost), y(row.score)]));
   const stalk = (row, index) => svg("path", { class: "rule stalk", "data-run": row.run, d: `M${x(row.cost)} ${y(row.score)}L${places[index].join(" ")}` });
   const disc = (row, index) => svg("a", { href: link("run", row.run), tabindex: -1 },
-    svg("g", { class: "point", "data-run": row.run, transform: `translate(${places[index].join(" ")})` }, tip(row), svg("circle", { r: DISC, fill: seriesColour(row.series) }), svg("text", { y: 4 }, runOf(report, row.run).letter)));
+    svg("g", { class: "point", "data-run": row.run, transform: `translate(${places[index].join(" ")})` }, tip(row), svg("circle", { r: DISC, fill: row.colour }), svg("text", { y: 4 }, runOf(report, row.run).letter)));
   // A control often has the cost and the score of its run. It is then drawn larger, so that the disc does not hide it.
   const isCovered = (control) => runs.some((row) => Math.hypot(x(row.cost) - x(control.cost), y(row.score) - y(control.score)) < 7);
   const shape = (control) => svg("g", at(control), tip(control),
-    svg("path", { class: "control", d: controlShape(control.arm), stroke: seriesColour(control.series), transform: isCovered(control) ? "scale(2.1)" : null }));
+    svg("path", { class: "control", d: controlShape(control.arm), stroke: control.colour, transform: isCovered(control) ? "scale(2.1)" : null }));
   const title = "Score against cost, with 95% intervals";
   const unknown = group.rows.filter((row) => row.score_text && !row.cost).map((row) => runOf(report, row.run).letter);
   return h("figure", { class: "scatter" },
@@ -97,8 +95,8 @@ function scatter(report, group) {
     svg("svg", { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": title },
       drawn, runs.map(whisker), group.methods.map(line), controls.map(shape), runs.map(stalk), runs.map(disc)),
     h("div", { class: "legend" },
-      group.methods.map((name, series) => runs.some((row) => row.series === series) && h("span", {}, h("i", { style: `background: ${seriesColour(series)}` }), name)),
-      [...new Map(controls.map(({ arm, name }) => [arm, name]))].map(([arm, name]) => h("span", {}, controlIcon(arm, "currentColor"), name)),
+      group.methods.map(({ name, colour }, series) => runs.some((row) => row.series === series) && h("span", {}, h("i", { style: `background: ${colour}` }), name)),
+      [...new Map(controls.map(({ arm, kind }) => [arm, kind]))].map(([arm, name]) => h("span", {}, controlIcon(arm, "currentColor"), name)),
       group.copy.score > 0 && h("span", {}, `┈ copying the input, ${group.copy.text}`),
       unknown.length > 0 && h("span", {}, `Not drawn, because the cost is unknown: ${unknown.join(", ")}`)));
 }

@@ -25,9 +25,9 @@ def table(lab, flags):
     return {row["name"]: row for row in csv.DictReader(io.StringIO(done.out))}
 
 
-def figure(lab, name="methods"):
-    with (lab.out / f"plots/{name}.csv").open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+def numbers(lab, flags=""):
+    """Returns the records of each figure, by its name."""
+    return {name: chart.section.records for name, chart in lab.charts(flags).items()}
 
 
 def per_task(result, unit="cost_usd"):
@@ -50,15 +50,15 @@ def test_the_three_commands(lab):
     assert lab.debate(f"sweep --protocol {protocols} --agents 3,6 --split dev --price 100,100").status == 0
     printed = lab.command("table --at-cost 0.10").out
     assert all(f"| {name}" in printed for name in protocols.split(",")) and "the dev half" in printed
-    assert lab.plots().status == 0
-    drawn, rows = figure(lab), {row["run"]: row for row in table(lab, "").values()}
+    section = lab.charts()["methods"].section
+    drawn, rows = section.records, {row["run"]: row for row in table(lab, "").values()}
     assert len(drawn) == 10 and "mixture" in {row["method"] for row in drawn}
     for row in drawn:
         same = rows[row["run"]]
         assert [row[name] for name in ("score", "low", "dollars_per_task")] == [
-            same[name] for name in ("verdict", "verdict_low", "cost_per_task")
+            float(same[name]) for name in ("verdict", "verdict_low", "cost_per_task")
         ]
-    assert "Score against cost for 5 methods" in (lab.out / "plots/methods.svg").read_text()
+    assert "Score against cost for 5 methods" in section.title
 
 
 def test_at_a_cost_each_method_is_interpolated_and_set_against_voting(lab, sized):
@@ -97,19 +97,19 @@ def test_a_parameter_can_be_the_size_and_free_models_go_by_tokens(lab):
     assert lab.command("table --at-cost 0.1").refused(f"--at-cost {between}tokens")
     assert table(lab, f"--at-cost {between}tokens")["mixture"]["between"] == "layers=2 and layers=3"
     lab.run(protocol="vote", price=(0, 0))
-    lab.plots()
-    assert [(row["method"], float(row["tokens_per_task"])) for row in figure(lab)][:2] == [
+    drawn = numbers(lab)
+    assert [(row["method"], row["tokens_per_task"]) for row in drawn["methods"]][:2] == [
         ("mixture", per_task(each, "tokens")) for each in runs
     ]
-    assert [(row["line"], row["layers"]) for row in figure(lab, "score_by_layers")] == [
-        ("scripted, direct, mixture", layers) for layers in "23"
+    assert [(row["line"], row["layers"]) for row in drawn["score_by_layers"]] == [
+        ("mixture", layers) for layers in "23"
     ]
-    assert [row["protocol"] for row in figure(lab, "score_by_protocol")] == [
+    assert [row["protocol"] for row in drawn["score_by_protocol"]] == [
         "mixture, layers=2",
         "mixture, layers=3",
         "vote",
     ]
-    assert lab.plots("--x layers --lines agents").status == 0
+    assert list(numbers(lab, "--x layers --lines agents")) == ["score_by_layers"]
 
 
 def test_the_front_holds_the_runs_that_none_beats_and_each_half_has_its_figure(lab):
@@ -121,9 +121,9 @@ def test_the_front_holds_the_runs_that_none_beats_and_each_half_has_its_figure(l
     for split in ("dev", "test"):
         for agents, rounds in ((2, 1), (3, 1), (2, 2), (3, 2)):
             lab.run(second_round_only, agents=agents, rounds=rounds, split=split)
-    lab.plots()
+    drawn = numbers(lab)
     for split in ("dev", "test"):
-        front = [row["size"] for row in figure(lab, f"methods_{split}") if row["on_front"] == "True"]
+        front = [row["size"] for row in drawn[f"methods_{split}"] if row["on_front"]]
         assert front == ["agents=2, rounds=1", "agents=2, rounds=2"]
     assert {row["split"] for row in table(lab, "--split test").values()} == {"test"}
 
@@ -140,10 +140,11 @@ def test_tables_and_figures_say_which_tasks_were_left_out(lab):
     at_cost = f"--at-cost {sum(map(per_task, runs)) / 2}"
     for flags in ("", "--format latex", "--format csv", "--columns name,score", at_cost, f"--against {runs[0].run}"):
         assert "1 of 6 tasks was left out" in lab.command(f"table {flags}").out, flags
-    lab.plots()
-    pictures = list(lab.out.glob("plots/*.svg"))
-    assert len(pictures) > 3 and all("left out" in each.read_text() for each in pictures)
-    assert "1 of 6 tasks was left out" in figure(lab)[0]["caveats"]
+    sections = [chart.section for chart in lab.charts().values()]
+    assert len(sections) > 3
+    for section in sections:
+        assert sum("1 of 6 tasks was left out" in note for note in section.notes) == 1
+        assert "1 of 6 tasks was left out" in section.records[0]["caveats"]
 
 
 def reworded(lab, template):
@@ -167,9 +168,9 @@ def test_sizes_that_use_different_templates_are_one_method_until_one_is_edited(l
     # Only later rounds render these templates, so an edit makes no other run of one round.
     edited = spends(2, 3, prompts=reworded(lab, template))
     assert methods() == sorted([usual, edited])
-    assert lab.plots().status == 0
+    drawn = numbers(lab)
     for name, column in (("methods", "method"), ("score_by_rounds", "line")):
-        assert sorted(Counter(row[column] for row in figure(lab, name)).values()) == [2, 2]
+        assert sorted(Counter(row[column] for row in drawn[name]).values()) == [2, 2]
 
 
 def test_a_comparison_speaks_of_other_templates_only_if_one_was_edited(lab):
@@ -217,8 +218,8 @@ def test_the_hint_names_the_size_to_give_and_that_size_suits_runs_that_lack_it(l
 
     for agents in (2, 3):
         lab.run(protocol="vote", agents=agents, n_data=2)
-    assert lab.plots(size).status == lab.plots(f"report {size}").status == 0
-    assert [row["method"] for row in figure(lab, f"methods_{votes[0].tasks_hash[:8]}")].count("mixture") == 2
+    assert lab.plots(f"report {size}").status == 0
+    assert [row["method"] for row in numbers(lab, size)[f"methods_{votes[0].tasks_hash[:8]}"]].count("mixture") == 2
 
 
 def test_runs_on_other_tasks_are_told_apart_by_their_number_where_that_is_enough(lab):
@@ -235,8 +236,7 @@ def test_runs_on_other_tasks_are_told_apart_by_their_number_where_that_is_enough
         f"1 task, tasks {second[:6]}",
         "3 tasks",
     ]
-    lab.plots("--x rounds")
-    assert figure(lab, "score_by_rounds")[-1]["line"] == "scripted, direct, 3 tasks"
+    assert numbers(lab, "--x rounds")["score_by_rounds"][-1]["line"] == "3 tasks"
 
 
 def test_every_run_is_named_by_its_protocol_and_the_sizes_that_it_reads(lab):

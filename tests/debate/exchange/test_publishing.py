@@ -137,7 +137,7 @@ def test_from_the_study_to_frames_table_pdf_bundle_and_an_offline_rerun(lab, stu
     with (lab.out / "plots/differences.csv").open(encoding="utf-8-sig") as file:
         plotted = list(csv.DictReader(file))
     assert plotted and all(row["difference"] == table[row["run"]]["difference"] for row in plotted)
-    assert "gain over" in PdfReader(lab.out / "plots/differences.pdf").pages[0].extract_text()
+    assert "gain in" in PdfReader(lab.out / "plots/differences.pdf").pages[0].extract_text()
 
     result = runs[plotted[0]["run"]]
     lab.command("export --format bundle --to paper.bundle", result.run)
