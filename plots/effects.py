@@ -8,7 +8,7 @@ from debate.display.names import families_of, names, short_names, side_title
 from debate.display.phrases import levels_text
 from plots.caption import marks_of, section_of
 from plots.chart import Canvas, Chart, Record, score_label, wrapped
-from plots.styles import GREY, Styles
+from plots.styles import GREY, Look, Styles
 
 AXIS_INCHES, ROW_INCHES, MOST_INCHES = 0.75, 0.3, 3.0
 
@@ -26,7 +26,7 @@ def differences(
     canvas = Canvas(height=min(MOST_INCHES, AXIS_INCHES + ROW_INCHES * max(2, len(results))))
     axes, markers = canvas.axes, {}
     for row, (result, record) in enumerate(zip(results, records, strict=True), 1):
-        look = styles.of_run(result) | {"linestyle": ""}
+        look: Look = styles.of_run(result) | {"linestyle": ""}
         axes.plot([100 * record["low"], 100 * record["high"]], [row, row], color=look["color"], linewidth=0.9)
         [markers[result.run]] = axes.plot(100 * record["difference"], row, **look)
     labels = [name + marks_of([result]) for name, result in zip(short_names(results)[1], results, strict=True)]

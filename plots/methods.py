@@ -24,7 +24,7 @@ from debate.store.records import VOTING
 from debate.store.spec import ADDITIONS, varying
 from plots.caption import INTERVALS, marks_of, own_notes, score_record, section_of
 from plots.chart import Canvas, Chart, PointLabel, Record, draw_baseline, draw_line, inches_of, set_score_axis
-from plots.styles import DASHES, FRONT, INK, Styles, baseline_look, control_look
+from plots.styles import DASHES, FRONT, INK, Look, Styles, baseline_look, control_look
 
 COST_COLUMNS = {"cost_usd": "dollars_per_task", "tokens": "tokens_per_task"}
 # Costs that span more than this factor get a logarithmic axis.
@@ -105,7 +105,8 @@ class MethodsFigure:
 
     def curve_records(self, curves: Sequence[VotingCurve]) -> dict[str, list[Record]]:
         """Returns the points of each of voting's curves, by its label."""
-        differing, by_label = varying([curve.settings for curve in curves]), {}
+        differing = varying([curve.settings for curve in curves])
+        by_label: dict[str, list[Record]] = {}
         has_several_models = len({model for result in self.results for model in result.models}) > 1
         for curve in curves:
             label = f"voting by {short_model(curve.model)}" if has_several_models else "voting"
@@ -156,22 +157,24 @@ class MethodsFigure:
         return entries
 
     def draw_curves(self) -> dict[str, Artist]:
-        axes, entries = self.canvas.axes, {}
+        axes = self.canvas.axes
+        entries: dict[str, Artist] = {}
         for index, (label, records) in enumerate(self.curves.items()):
             costs, lows, scores, highs = (
                 [each[name] for each in records] for name in (self.cost, "low", "score", "high")
             )
             if len(self.curves) == 1:  # several bands would hide each other
                 axes.fill_between(costs, lows, highs, color=INK, alpha=0.07, linewidth=0)
-            look = {"color": INK, "linestyle": DASHES[index % len(DASHES)], "linewidth": 0.9}
-            [entries[label]] = axes.plot(costs, scores, **look, clip_on=False)  # type: ignore[arg-type]
+            look: Look = {"color": INK, "linestyle": DASHES[index % len(DASHES)], "linewidth": 0.9}
+            [entries[label]] = axes.plot(costs, scores, **look, clip_on=False)
         return entries
 
     def draw_controls(self) -> dict[str, Artist]:
         entries = {}
         for arm in dict.fromkeys(arm for own in self.controls.values() for arm in own):
             records = [own[arm] for own in self.controls.values() if own.get(arm, {}).get(self.cost)]
-            costs, look = [record[self.cost] for record in records], control_look(arm) | {"linestyle": ""}
+            costs = [record[self.cost] for record in records]
+            look: Look = control_look(arm) | {"linestyle": ""}
             label = "voting control" if arm == VOTING else arm_title(arm, {})
             if len(self.records) <= UNCROWDED:
                 entries[label] = draw_line(self.canvas.axes, look, costs, records)

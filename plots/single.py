@@ -32,7 +32,7 @@ def score_against_cost(result: Result, styles: Styles) -> Chart:
     canvas, column, records, entries = Canvas(), COST_COLUMNS[unit], [], {}
     for arm, curve in curves.items():
         name = place_on("protocol", result) if arm == DEBATE else arm_name(arm)
-        own = [
+        own: list[Record] = [
             {"arm": name, column: (getattr(stage, unit) or 0) / result.tasks_scored} | score_record(stage, metric)
             for stage in curve
             if stage.named(metric)

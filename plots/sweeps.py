@@ -188,7 +188,7 @@ def heat_map(rows: Sequence[str], columns: Sequence[str], cells: Cells, scale: t
     for y, x in np.ndindex(scores.shape):
         texts, colour = ["not run"], GREY
         if (y, x) in cells:
-            texts = [points(scores[y, x]), cells[y, x][1]]
+            texts = [points(cells[y, x][0]["score"]), cells[y, x][1]]
             colour = "white" if scores[y, x] - low > 0.6 * (high - low) else "black"
         fitting = [text for text in texts[:lines] if inches_of(text) * 5.5 / 6 < width]
         axes.text(x, y, "\n".join(fitting), color=colour, ha="center", va="center", fontsize=5.5)

@@ -59,7 +59,7 @@ def richest_in_samples(results: Sequence[Result], unit: Unit) -> list[Result]:
 def curve_of(samples: ModelSamples, unit: Unit, metric: str) -> VotingCurve:
     tasks = len({(case.task.id, case.seed) for case in samples.cases})
     costs = costs_of_votes(samples, tasks, TaskBudget(0, unit))
-    sizes = np.geomspace(1, len(costs) - 1, MOST_POINTS) if len(costs) > 2 else []
+    sizes = np.geomspace(1, len(costs) - 1, MOST_POINTS) if len(costs) > 2 else np.empty(0)
     votes = {}
     for cost in filter(None, dict.fromkeys(float(costs[round(size)]) for size in sizes)):
         by_rule = [vote_at_cost((samples,), rule, samples, TaskBudget(cost, unit), metric) for rule in STOPS]
