@@ -182,8 +182,10 @@ class MethodsAtCost:
         return MethodAtCost(family, found, series)
 
     def note_what_is_lacking(self, votes: Sequence[VoteAtCost]) -> None:
-        short = [samples for vote in votes if not vote.is_settled for samples in vote.voters]
-        self.lacking = list(dict.fromkeys([*self.lacking, *short]))
+        short = [vote.voters for vote in votes if not vote.is_settled]
+        # A model that has the samples for its own votes has those for a mix.
+        short = [voters for voters in short if len(voters) == 1] or short
+        self.lacking = list(dict.fromkeys([*self.lacking, *(samples for voters in short for samples in voters)]))
 
     def votes(self) -> list[VoteAtCost]:
         """Returns the voting rules of the methods that have a score, the strongest first.

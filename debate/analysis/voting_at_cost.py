@@ -18,7 +18,17 @@ from debate.analysis.scoring import Scorer
 from debate.analysis.transcript import Transcript
 from debate.settings.experiment import standard_verdict
 from debate.store.records import VOTING, ArmRecord, Rule, Vote
-from debate.verdicts.voting_rules import CLOSE_ENOUGH, STOPS, Bank, Sample, Unit, arm_of, offset_of, size_for
+from debate.verdicts.voting_rules import (
+    CLOSE_ENOUGH,
+    STOPS,
+    Bank,
+    Sample,
+    Unit,
+    arm_of,
+    offset_of,
+    size_for,
+    voters_among,
+)
 
 Voters = tuple[ModelSamples, ...]
 """The models that take turns in a vote."""
@@ -84,10 +94,9 @@ class VotingOnTasks:
         return self.votes[voters, rule]
 
     def votes_against(self, runs: Collection[str]) -> list[VoteAtCost]:
-        """Returns every rule of every model that these runs paid for, and of each of their mixed panels."""
+        """Returns every rule of every model that these runs paid for, and of their mixes."""
         ours = [id for id in self.samples if id in runs]
-        voters: list[Voters] = [(samples,) for id in ours for samples in self.samples[id].values()]
-        voters += [panel for panel in map(self.panel_of, ours) if len(panel) > 1]
+        voters = [tuple(each) for id in ours for each in voters_among([*self.samples[id].values()], self.panel_of(id))]
         return [self.vote(each, rule) for each in dict.fromkeys(voters) for rule in STOPS]
 
 

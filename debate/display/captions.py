@@ -71,12 +71,8 @@ def of_differences(rows: Sequence[Record], columns: Collection[str], metric: str
     whose = " of the agents' mean" if is_of_agents(metric) else ""
     sentences = [f"Differences are in points{whose} and paired by task, against {rival}."]
     levels = levels_text([row["confidence"] for row in compared])
-    sizes = dict.fromkeys(str(end(row["corrected_for"] for row in compared)) for end in (min, max))
-    if list(sizes) != ["1"]:
-        sentences.append(
-            f"Their p-values are corrected for {' to '.join(sizes)} comparisons, "
-            f"and their intervals are at the matching level of {levels}."
-        )
-    elif levels != "95%":
-        sentences.append(f"Their intervals are at {levels}.")
-    return sentences
+    if len(compared) > 1:
+        sentences.append(f"Their p-values and intervals are corrected for {len(compared)} comparisons.")
+    if any(row["corrected_for"] != len(compared) for row in compared):
+        sentences.append("A loss to voting is also corrected for the number of its rules.")
+    return sentences if levels == "95%" else [*sentences, f"The intervals of the differences are at {levels}."]

@@ -116,7 +116,7 @@ def method_titles(results: Sequence[Result]) -> tuple[str, list[str]]:
 def place_names(places: Sequence[Place], results: Sequence[Result]) -> list[str]:
     """Names each method by its run's name or else its title, the first by both, and each control with its run."""
     titles = dict(zip((result.run for result in results), method_titles(results)[1], strict=True))
-    names = []
+    names: list[str] = []
     for place in places:
         name, title = place.result.name, titles[place.result.run]
         if place.arm == DEBATE:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from arc.task import digest
 from debate.models.chat import total_cost
@@ -26,6 +26,9 @@ MOST_SAMPLES = 1000
 # A size that leaves less than this share of the spend unused is not worth another wave of calls.
 CLOSE_ENOUGH = 0.01
 CURVE_SHARES = (0, 0.25, 0.5, 0.75, 1)
+
+
+Model = TypeVar("Model")
 
 
 class Spend(NamedTuple):
@@ -128,7 +131,7 @@ def size_for(vote: Vote, banks: Sequence[Bank], spend: float, unit: Unit) -> Siz
         model, count = vote.model_of(number), counts[case]
         sample, cost = costs.sample(case, model, count.taken[model]), costs.of(case, model, count.taken[model])
         more = cost - (saved[case] if number == 0 else 0)
-        if spent + more / 2 > spend and (number > 0 or vote.fallback):
+        if more and spent + more / 2 > spend and (number > 0 or vote.fallback):
             break
         if count.taken[model] == banks[case].limits.get(model):
             ran_out = spent < (1 - CLOSE_ENOUGH) * spend
@@ -181,13 +184,19 @@ def unit_for(spend: Spend, models: Sequence[str], banks: Sequence[Bank]) -> Unit
     return "cost_usd" if spend.cost_usd and any(costs) and None not in costs else "tokens"
 
 
+def voters_among(models: Sequence[Model], seats: Sequence[Model]) -> list[list[Model]]:
+    """Returns who votes against a method: each of its models, the mix of its seats, and all its models in turn."""
+    seated = [model for model in seats if model in models]
+    mixes = [seated] if set(seated) == set(models) else [seated, list(models)]
+    return [*([model] for model in models), *(mix for mix in mixes if len(set(mix)) > 1)]
+
+
 def sizings_for(spend: Spend, models: Sequence[str], seats: Sequence[str], banks: Sequence[Bank]) -> list[Sizing]:
-    """Sizes every rule for each of the models, and for the panel's `seats` if they mix models."""
+    """Sizes every rule for each of the models and their mixes."""
     prices = Costs(banks, unit_for(spend, models, banks))
     cheapest = min(models, key=prices.mean)
-    mix = [model for model in seats if model in models]
     sizings = []
-    for voters in [*([model] for model in models), *([mix] if len(set(mix)) > 1 else [])]:
+    for voters in voters_among(models, seats):
         unit, fallback = unit_for(spend, voters, banks), None if cheapest in voters or len(voters) > 1 else cheapest
         for rule in STOPS:
             vote = Vote(rule=rule, models=voters, fallback=fallback)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import random
 import re
@@ -229,3 +230,22 @@ def test_a_protocol_without_a_plain_opening_turn_is_matched_all_the_same(lab):
     lab.write_tasks(3)
     result = lab.run(billed(numbered()), protocol=told, control="voting")
     assert (result.arms["voting"].turns, result.calls["sent"]) == (18, 36)
+
+
+def by_halves(asked):
+    """Each of two models solves its own half of the tasks."""
+    return right(asked) if given(asked)[0][0] % 2 == (asked.body["model"] == "first") else "Hm."
+
+
+@pytest.mark.parametrize("second_price", [0, 0.7])
+def test_two_models_that_are_only_counted_do_not_beat_their_own_mix(lab, second_price):
+    async def pair(panel):
+        return list(await asyncio.gather(panel.sample("first"), panel.sample("second")))
+
+    lab.write_tasks(14)
+    prices = {"first": (1.1, 1.1), "second": (second_price,) * 2}
+    models = {name: {"model": f"compatible/{name}", "price": price} for name, price in prices.items()}
+    seated = lab.run(by_halves, model=list(models), models=models, protocol="vote", control="voting")
+    helping = lab.run(model="first", models=models, protocol=pair, control="voting")
+    for result in (seated, helping):
+        assert result.headline.score == result.headline_of("voting").score == 1
