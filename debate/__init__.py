@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from debate.protocols.method import Size
     from debate.protocols.panel import Panel
     from debate.reading.runs import Runs
+    from debate.reading.searches import Search
     from debate.reading.solution import Solution, Unfinished
     from debate.reading.worded import WordedComparison as Comparison
     from debate.reading.worded import WordedResult as Result
@@ -49,6 +50,7 @@ __all__ = [
     "Request",
     "Result",
     "Runs",
+    "Search",
     "Size",
     "Solution",
     "Transcript",
@@ -61,6 +63,7 @@ __all__ = [
     "load",
     "read_grid",
     "run",
+    "search",
     "solve",
     "spread",
     "sweep",
@@ -79,6 +82,7 @@ _PLACES = {
     "Remembered": "agents.remembered:Remembered",
     "Result": "reading.worded:WordedResult",
     "Runs": "reading.runs:Runs",
+    "Search": "reading.searches:Search",
     "Size": "protocols.method:Size",
     "Solution": "reading.solution:Solution",
     "Transcript": "analysis.transcript:Transcript",
@@ -107,6 +111,18 @@ def sweep(experiments: Sequence[Experiment], **options: Any) -> "list[Result]":
     from debate.running.session import run_all
 
     return wait_for(run_all(experiments, Options(**options)))
+
+
+def search(experiments: Sequence[Experiment], at_cost: float | str | None = None, **options: Any) -> "Search":
+    """Races the experiments on the dev half of their tasks, and tests the winner on the other half.
+
+    `at_cost` is the most that a method may spend on the mean task, in dollars or as in "3000tokens". If no experiment
+    names a method, the candidates are the library's methods with their models and settings.
+    """
+    from debate.calls.blocking import wait_for
+    from debate.running.search import run_search
+
+    return wait_for(run_search(experiments, at_cost, Options(**options)))
 
 
 def estimate(experiment: Experiment, **options: Any) -> "Estimate":

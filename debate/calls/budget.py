@@ -18,6 +18,10 @@ from debate.store.store import Store
 HEADROOM = 3
 
 
+class OverTheCap(Stop):
+    """The next call does not fit under --max-cost."""
+
+
 class Booking(NamedTuple):
     """Holds an attempt's row in the ledger, with its highest possible usage and the dollars booked for it."""
 
@@ -46,12 +50,19 @@ def sent_at(entry: Entry) -> datetime:
 class Budget:
     """Books the cost of each attempt in the ledger, and lets a call be sent only if it fits under the cap."""
 
-    def __init__(self, store: Store, models: Mapping[str, Mapping[str, ConfiguredModel]], cap: float | None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        models: Mapping[str, Mapping[str, ConfiguredModel]],
+        cap: float | None,
+        in_tokens: bool = False,
+    ) -> None:
         """`models` maps each run to its models by name. The cap applies to these runs together.
 
         What a run spent is priced again by its models, and stays as it is if it has none.
         """
         self.store, self.ledger, self.models, self.cap = store, Ledger(store), models, cap
+        self.in_tokens = in_tokens
         self.history: defaultdict[str, BillingHistory] = defaultdict(BillingHistory)
         self.open: dict[int, float] = {}
         self.settled = asyncio.Event()
@@ -129,8 +140,10 @@ class Budget:
         room = usd
         if self.history[model.identity].most_completion and self.open:
             room = HEADROOM * (usd + sum(self.open.values()))
+        if self.in_tokens:
+            room = bound.prompt + bound.completion
         with self.store.transaction():
-            if self.cap is not None and usd and round(self.spent() + room, 9) > self.cap:
+            if self.cap is not None and room and round(self.used() + room, 9) > self.cap:
                 return None
             return Booking(self.ledger.open(run, call.key, model.name, bound, usd), model, bound, usd)
 
@@ -148,9 +161,18 @@ class Budget:
     def spent(self) -> float:
         return self.ledger.spent(list(self.models))
 
+    def used(self) -> float:
+        """Returns what is spent or booked, in the unit of the cap."""
+        return self.ledger.tokens(list(self.models)) if self.in_tokens else self.spent()
+
     def exhausted(self, call: Call) -> Stop:
+        if self.in_tokens:
+            return OverTheCap(
+                f"Stopped at --max-cost {self.cap:.0f}tokens: {self.used():,.0f} are used, and the next call might "
+                "not fit. Raise it and run the same command to go on."
+            )
         worst = self.charge(call.model, call.model.bound(call.request), None)
-        return Stop(
+        return OverTheCap(
             f"Stopped at --max-cost ${self.cap:g}: up to ${self.spent():.4f} is spent, and the next call "
             f"could cost ${worst:.4f}. Raise it and run the same command to go on."
         )

@@ -63,7 +63,7 @@ class Caller:
         self.retries, self.offline = options.retries, options.offline
         self.brake = Brake()
         self.claims = Claims(store)
-        self.budget = Budget(store, models, options.max_cost)
+        self.budget = Budget(store, models, options.cap, in_tokens=options.cap_unit == "tokens")
         self.slots = Slots(options.concurrency)
         self.paces: defaultdict[str, Pace] = defaultdict(lambda: Pace(options.requests_per_minute))
         self.crowds: defaultdict[str, Crowd] = defaultdict(lambda: Crowd(options.concurrency))

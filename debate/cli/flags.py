@@ -1,6 +1,6 @@
 """Derives the flags from the settings' declarations, and groups them on the help page."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -19,7 +19,7 @@ from debate.settings.models import ModelSettings
 from debate.settings.options import Options
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-EVERYDAY = ("model", "agents", "rounds", "direct", "data", "n_data", "controls", "max_tokens", "max_cost", "dry_run")
+EVERYDAY = "model agents rounds direct data n_data controls max_tokens at_cost max_cost dry_run".split()
 SECTIONS: dict[str, Iterable[str]] = {
     "Everyday": EVERYDAY,
     "The panel and its tasks": [
@@ -133,8 +133,8 @@ def complete_run(context: click.Context, _argument: click.Parameter, typed: str)
 run_argument = click.argument("run", shell_complete=complete_run)
 
 
-def given_values(flags: dict[str, Any]) -> dict[str, Any]:
+def given_values(flags: dict[str, Any], further: Collection[str] = ()) -> dict[str, Any]:
     """Returns the settings that the user gave, from click's arguments for `setting_flags`."""
     given = {name: value for name, value in flags.items() if name in FIELDS and value not in (None, ())}
     given |= {name: list(given[name]) for name in REPEATED & given.keys()}
-    return with_config(given, flags["config"])
+    return with_config(given, flags["config"], further)

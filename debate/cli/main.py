@@ -11,7 +11,7 @@ from arc.terminal import CONTEXT, PATH, exit_status, json_option, out_option, ve
 from debate.cli import store_commands
 from debate.cli.flags import Sectioned, SectionedGroup, complete_run, given_values, run_argument, setting_flags
 from debate.settings import sweeps
-from debate.settings.config import FIELDS
+from debate.settings.config import FIELDS, FOR_A_SEARCH
 from debate.settings.groups import FOR_MEASURING
 from debate.settings.models import DEFAULT_MODEL
 
@@ -62,6 +62,29 @@ def sweep(around: str | None, dry_run: bool, prompt_variants: bool, as_json: boo
     if around:
         experiments = sweeps.one_step_from(around, experiments)
     return run_or_plan(experiments, values, dry_run, as_json, several=True)
+
+
+@commands.command(cls=Sectioned)
+@setting_flags()
+@click.option(
+    "--at-cost",
+    metavar="DOLLARS",
+    help="The most that a method may spend on the mean task. For a local model give tokens, as in 3000tokens.",
+)
+@dry_run_option
+@json_option
+def search(at_cost: str | None, dry_run: bool, as_json: bool, **flags: Any) -> int:
+    """Find the best method within a budget, and test it on held-out tasks.
+
+    The candidates are the comma-separated values, or the [[candidate]] tables of --config. If those name no method,
+    they are the library's methods at sizes that fit --at-cost.
+    """
+    from debate.cli.search_command import search_or_plan
+
+    values = given_values(flags, further=FOR_A_SEARCH)
+    return search_or_plan(
+        sweeps.candidates(values, parameters_of), at_cost or values.get("at_cost"), values, dry_run, as_json
+    )
 
 
 @commands.command(cls=Sectioned)

@@ -24,7 +24,9 @@ LEAST_SHARE_TO_PROJECT = 0.05
 
 
 class Bar(Watcher):
-    def warn_of_paying_again(self, message: str) -> None:
+    PROJECTS_COST = True
+
+    def warn_before_paying(self, message: str) -> None:
         say(message)
         if sys.stdin.isatty():
             say("Go on? [y/N]")
@@ -68,9 +70,8 @@ class Bar(Watcher):
         counts, budget, share = sum(self.caller.counts.values(), Counter[str]()), self.caller.budget, self.share_done
         parts = [f"{share:.0%} done", self.arm, f"{count(counts['sent'], 'call')} sent"]
         if (paid := round(budget.spent() - sum(budget.open.values()), 9)) > 0:
-            parts.append(
-                dollars(paid) + (f" of about {dollars(paid / share)}" if share >= LEAST_SHARE_TO_PROJECT else "")
-            )
+            can_project = self.PROJECTS_COST and share >= LEAST_SHARE_TO_PROJECT
+            parts.append(dollars(paid) + (f" of about {dollars(paid / share)}" if can_project else ""))
         if counts["sent"]:
             began, share_then = self.first_call = self.first_call or (time.monotonic(), share)
             if share - share_then >= LEAST_SHARE_TO_PROJECT * (1 - share_then) > 0:

@@ -52,12 +52,18 @@ def turns_of_a_task(setup: Setup) -> int:
 
 
 def sample(setup: Setup, count: int, done: set[str]) -> Sample:
-    """Picks `count` of the tasks that are not `done`, at even steps in their order by size."""
+    """Picks `count` of the tasks that are not `done`."""
     left = [task for task in setup.tasks if task.id not in done]
-    left.sort(key=lambda task: sum(cells(grid) for pair in task.puzzle.train for grid in pair))
-    smaller, count = copy.copy(setup), min(count, len(left))
-    smaller.tasks = [left[int((number + 0.5) * len(left) / count)] for number in range(count)]
+    smaller = copy.copy(setup)
+    smaller.tasks = spread_by_size(left, count)
     return Sample(smaller, count_cases(setup, left) / count_cases(setup, smaller.tasks) if left else 1)
+
+
+def spread_by_size(tasks: Sequence[Task], count: int) -> list[Task]:
+    """Picks up to `count` tasks at even steps in their order by size."""
+    by_size = sorted(tasks, key=lambda task: sum(cells(grid) for pair in task.puzzle.train for grid in pair))
+    count = min(count, len(by_size))
+    return [by_size[int((number + 0.5) * len(by_size) / count)] for number in range(count)]
 
 
 def count_cases(setup: Setup, tasks: Sequence[Task]) -> int:

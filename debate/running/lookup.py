@@ -83,7 +83,7 @@ class Lookup:
         found = []
         for run in self.stored:
             differences = asked.differences(run.spec)
-            is_free = run.id not in self.players
+            is_free = run.id not in self.players and not run.entry  # A search may still change its candidates' runs.
             if is_free and differences <= allowed and (not differences or self.store.is_finished(run)):
                 found.append(run)
 

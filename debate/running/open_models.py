@@ -34,7 +34,7 @@ class OpenModels(dict[str, ConfiguredModel]):
         if isinstance(model.model, Recording):
             model.model.take_up(self.tasks)
         if self.roster.options.max_cost is not None and not self.roster.options.offline:
-            check_priced(model)
+            check_bounded(model, self.roster.options.cap_unit)
         self.given.setdefault(model.name, given)
         opened = self.setdefault(model.name, model)
         if "voting" in self.experiment.chosen_controls and len(self) > 1:
@@ -78,13 +78,13 @@ class OpenModels(dict[str, ConfiguredModel]):
         return {"direct": False} | alike | styles_alike | {"models": models}
 
 
-def check_priced(model: ConfiguredModel) -> None:
+def check_bounded(model: ConfiguredModel, unit: str) -> None:
     """Raises InputError unless the cost of a call to this model can be bounded, as --max-cost requires."""
-    if model.is_free or model.recorded:
+    if (model.is_free and unit == "cost_usd") or model.recorded:
         return
     if model.settings.max_tokens is None:
         raise InputError(f"--max-cost needs --max-tokens for {model.name}, to bound what a call can cost")
-    if not (model.settings.price or model.is_listed):
+    if unit == "cost_usd" and not (model.settings.price or model.is_listed):
         raise InputError(f"--max-cost needs a price for {model.name}; give --price INPUT,OUTPUT")
 
 

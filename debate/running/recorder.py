@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from arc import InputError
 from debate.analysis.conclusion import against_controls, finding_of
 from debate.analysis.result import Result
+from debate.analysis.search_result import Racer
 from debate.analysis.summaries import own_result
 from debate.analysis.tally import Tally
 from debate.analysis.totals import result_of
@@ -29,7 +30,7 @@ TASKS_CHECKED = 4
 class Watcher:
     """Receives a run's progress. This base class only logs warnings, and the command line's subclass shows it all."""
 
-    def warn_of_paying_again(self, message: str) -> None:
+    def warn_before_paying(self, message: str) -> None:
         logging.getLogger("debate").warning(message)
 
     def start(self, cases: int, caller: Caller, interactive: bool) -> None:
@@ -40,6 +41,9 @@ class Watcher:
 
     def close(self) -> None:
         """Learns that no more calls will be sent."""
+
+    def show_race(self, still_in: Sequence[Racer]) -> None:
+        """Receives the candidates that are still in a search's race after a step, from the leader down."""
 
     def show_first(self, debate: Transcript) -> None:
         """Receives the first finished debate of a run with a local model, while others are still to come."""

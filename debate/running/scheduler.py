@@ -71,8 +71,9 @@ class Scheduler:
         self.stored_keys = StoredKeys(store)
         self.ranks = itertools.count()
 
-    async def play(self, setups: Sequence[Setup]) -> None:
-        await asyncio.gather(*(ExperimentPlayer(self, setup).play() for setup in setups))
+    async def play(self, setups: Sequence[Setup], start: int = 0) -> None:
+        """Plays each setup's tasks, without the first `start` of them."""
+        await asyncio.gather(*(ExperimentPlayer(self, setup).play(start) for setup in setups))
 
     async def run_jobs(self, setup: Setup, jobs: Iterable[tuple[int, Callable[[], Awaitable[None]]]]) -> None:
         """Runs the jobs, and starts each only when there is room, so that memory does not grow with the run.
@@ -139,8 +140,8 @@ class ExperimentPlayer:
         in_order = sorted((self.order[slot.task], slot) for slot in slots)
         await self.scheduler.run_jobs(self.setup, [(position, partial(job, slot)) for position, slot in in_order])
 
-    async def play(self) -> None:
-        taken, positions = 0, itertools.count()
+    async def play(self, start: int) -> None:
+        taken, positions = start, itertools.count()
         for look in looks_of(self.setup.run):
             keys = {
                 Slot(key.task.id, next(positions)): key for key in self.setup.keys(self.setup.tasks[taken : look.tasks])

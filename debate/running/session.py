@@ -1,14 +1,11 @@
 """Runs experiments together, over one store and under one limit on calls and cost."""
 
 import logging
-import os
-import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from arc import InputError
 from arc.files import expanded
@@ -21,28 +18,26 @@ from debate.display.phrases import count, dollars
 from debate.models.chat import Misconfigured, Stop
 from debate.models.configured import ConfiguredModel
 from debate.models.human import Human
-from debate.models.roster import Roster
 from debate.reading.origin import Origin
 from debate.reading.worded import WordedResult
 from debate.running.circumstances import note_sizes_of_sets
 from debate.running.dry_run import plan
 from debate.running.estimate import Planned
 from debate.running.lookup import Lookup, is_a_relative, under_other_templates
-from debate.running.offline import imported_result, is_imported, prepare_offline
+from debate.running.offline import imported_result, is_imported
 from debate.running.outline import find_outline
 from debate.running.recorder import Recorder, Watcher
 from debate.running.resuming import has_nothing_to_do
 from debate.running.scheduler import Scheduler
 from debate.running.setup import Setup
-from debate.running.sweep_setup import prepare, settle_names, warn_of_duplicates
+from debate.running.sweep_setup import settle_names, warn_of_duplicates
+from debate.running.workplace import Workplace, opened
 from debate.settings.experiment import Experiment
 from debate.settings.options import Options
 from debate.store.activity import marked_as_running
 from debate.store.batch_records import Batches
-from debate.store.database import FILENAME
 from debate.store.integrity import calls_of
 from debate.store.ledger import Ledger
-from debate.store.merge import Merge
 from debate.store.removal import forget_run
 from debate.store.run import Run
 from debate.store.store import Store
@@ -67,6 +62,8 @@ class Session:
     new_runs: list[str] = field(default_factory=list)
     counts: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """What became of each run's calls."""
+    also_paying: Sequence[str] = ()
+    """Further runs whose spend counts against the cap, as those of a search's race do in its test."""
 
     @property
     def setups(self) -> list[Setup]:
@@ -80,7 +77,7 @@ class Session:
         plans = await plan(list(reworded), self.store, self.options, self.executors)
         again = sum(each.calls for each in plans.values())
         if again:
-            watcher.warn_of_paying_again(
+            watcher.warn_before_paying(
                 f"The templates have changed since run {', '.join(reworded.values())}, "
                 f"so {again} call(s) are new and will be paid for again."
             )
@@ -156,7 +153,8 @@ class Session:
         """
         if self.options.offline:
             return {}
-        own: dict[str, Mapping[str, ConfiguredModel]] = {setup.run.id: {} for setup in self.setups}
+        own: dict[str, Mapping[str, ConfiguredModel]] = {id: {} for id in self.also_paying}
+        own |= {setup.run.id: {} for setup in self.setups}
         own |= {setup.run.id: setup.models for setup in to_play}
         if self.options.max_cost is None:
             return own
@@ -249,42 +247,19 @@ async def session(experiments: Sequence[Experiment], options: Options, dry: bool
 
     Everything that can be refused is checked here, before any call.
     """
-    async with AsyncExitStack() as stack:
-        if options.offline:
-            store = open_store(options, dry, stack)
-            setups = prepare_offline(experiments, options, store)
-        else:
-            roster = Roster(options)
-            stack.push_async_callback(roster.close)
-            setups = prepare(experiments, roster)
-            store = open_store(options, dry, stack)
-        executors = {}
-        for limits in {setup.limits for setup in setups}:  # a sandbox starts only when it is first used
-            executors[limits] = Executor(store, limits, options.unconfined)
-            stack.callback(executors[limits].close)
-        lookup = Lookup(store, executors)
-        for setup in setups:
-            await find_outline(setup, store)
-            await lookup.find_run(setup)
-        settle_names(setups, store)
-        warn_of_duplicates(setups)
-        yield Session(setups, store, executors, options, lookup)
+    async with opened(options, dry) as workplace:
+        yield await session_in(workplace, experiments)
 
 
-def open_store(options: Options, dry: bool, stack: AsyncExitStack) -> Store:
-    """Opens the store. A dry run without one gets a temporary store, as does an offline run that cannot write."""
-    place = expanded(options.out)
-    exists = place.is_file() or (place / FILENAME).exists()
-    if dry and exists:
-        return stack.enter_context(Store(place))
-    can_write = exists and place.is_dir() and os.access(place, os.W_OK)
-    if not dry and (can_write or not options.offline):
-        return stack.enter_context(Store(place, create=True))
-    scratch = stack.enter_context(Store(Path(stack.enter_context(tempfile.TemporaryDirectory())), create=True))
-    if exists:
-        with Store(place) as source:
-            Merge(source, scratch).everything()
-    return scratch
+async def session_in(workplace: Workplace, experiments: Sequence[Experiment]) -> Session:
+    setups, store = workplace.prepare(experiments), workplace.store
+    lookup = Lookup(store, workplace.executors)
+    for setup in setups:
+        await find_outline(setup, store)
+        await lookup.find_run(setup)
+    settle_names(setups, store)
+    warn_of_duplicates(setups)
+    return Session(setups, store, workplace.executors, workplace.options, lookup)
 
 
 async def run_all(

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ FIELDS = Experiment.model_fields | Options.model_fields
 NOT_SWEPT = {"tasks", "price", "thinking_markers", "param", "parameters", "models", "name"}
 # The one flag that is not named after its setting.
 SET = "set"
+FOR_A_SEARCH = ("at_cost", "candidate")
 
 
 def flag(name: str) -> str:
@@ -30,11 +32,14 @@ def underscored(values: dict[str, Any]) -> dict[str, Any]:
     return {name.replace("-", "_"): value for name, value in values.items()}
 
 
-def with_config(flags: dict[str, Any], config: Path | None) -> dict[str, Any]:
-    """Merges the config file's values with the flags. A flag overrides the file."""
+def with_config(flags: dict[str, Any], config: Path | None, further: Collection[str] = ()) -> dict[str, Any]:
+    """Merges the config file's values with the flags. A flag overrides the file.
+
+    `further` names the keys that the command takes besides the settings.
+    """
     if config is None:
         return flags
-    values = read_config(config)
+    values = read_config(config, further)
     if flags.keys() & {"tasks", "n_data"}:  # either flag replaces the file's choice of tasks
         values = {name: value for name, value in values.items() if name not in ("tasks", "n_data")}
     if "param" in flags and isinstance(values.get("param"), dict):
@@ -45,20 +50,28 @@ def with_config(flags: dict[str, Any], config: Path | None) -> dict[str, Any]:
     return values | flags
 
 
-def read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path, further: Collection[str] = ()) -> dict[str, Any]:
     def refuse_date(value: object) -> None:
         raise InputError(f"{path}: {value} is read as a date or time, which no setting takes; put it in quotes")
 
     try:
-        values = underscored(tomllib.loads(read_text(path)))
+        values = tomllib.loads(read_text(path))
         json.dumps(values, default=refuse_date)
     except InputError:
         raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
+    return as_settings(values, path, further)
+
+
+def as_settings(table: dict[str, Any], path: object, further: Collection[str] = ()) -> dict[str, Any]:
+    """Returns a table of a config file under the names of the settings, and refuses a key that names none."""
+    values = underscored(table)
     if SET in values:
         values["parameters"] = values.pop(SET)
-    unknown = sorted(values.keys() - FIELDS)
+    unknown = sorted(values.keys() - FIELDS - set(further))
+    if unknown and unknown[0] in FOR_A_SEARCH:
+        raise InputError(f"{path}: {unknown[0]} belongs at the top of a file for the command `search`")
     if unknown:
         raise InputError(f"{path}: there is no setting {unknown[0]}; the keys are the flags' names")
     models = values.get("models")

@@ -1,12 +1,14 @@
 """Declares the options, which say how experiments are run and not what they are."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from arc.terminal import DEFAULT_OUT
 from debate.settings.fields import Amount, Count, Metavar, Positive, SettingGroup
+
+Tokens = Annotated[str, Field(pattern=r"^[0-9]{1,15} ?tokens$")]
 
 
 class Options(SettingGroup):
@@ -22,8 +24,10 @@ class Options(SettingGroup):
     """Give up on an attempt when the server has been silent for this many seconds."""
     retries: Annotated[int, Field(ge=0)] = 8
     """How many times to retry a call after a temporary failure."""
-    max_cost: Annotated[Amount | None, Metavar("DOLLARS")] = None
-    """Stop before spending more than this, counting earlier starts too. It needs --max-tokens and a price."""
+    max_cost: Annotated[Amount | Tokens | None, Metavar("DOLLARS")] = None
+    """Stop before spending more than this, counting earlier starts too. It needs --max-tokens and a price. For a local
+    model give tokens, as in 500000tokens.
+    """
     batch: bool = False
     """Send the calls to OpenAI and Anthropic through their batch queues, at half the price and within a day."""
     wait: bool = True
@@ -42,3 +46,12 @@ class Options(SettingGroup):
     """Run this many copies of each local model, as Ray actors."""
     ray: Annotated[str | None, Metavar("ADDRESS")] = None
     """The address of the Ray cluster for --replicas. The default is a new one on this machine."""
+
+    @property
+    def cap(self) -> float | None:
+        """The amount of --max-cost, in `cap_unit`."""
+        return float(self.max_cost.removesuffix("tokens")) if isinstance(self.max_cost, str) else self.max_cost
+
+    @property
+    def cap_unit(self) -> Literal["cost_usd", "tokens"]:
+        return "tokens" if isinstance(self.max_cost, str) else "cost_usd"

@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from arc import InputError
-from debate.settings.config import NOT_SWEPT, build, underscored
+from debate.settings.config import NOT_SWEPT, as_settings, build, underscored
 from debate.settings.experiment import Experiment
 from debate.settings.groups import DEFAULT_TOPOLOGY, ProtocolSettings
+from debate.settings.options import Options
 
 MAX_EXPERIMENTS = 1000
 SEATED = ("model", "role", "control")
@@ -47,6 +48,21 @@ def experiments(
         raise InputError(f"a sweep must have from 1 to {MAX_EXPERIMENTS} experiments")
     every = [build(Experiment, values | dict(zip(axes, each, strict=True))) for each in combinations]
     return with_their_own_parameters(every, parameters_of) if len(axes.get("protocol", [])) > 1 else every
+
+
+def candidates(values: dict[str, Any], parameters_of: ParametersOf) -> list[Experiment]:
+    """Returns the experiments of a search. Each [[candidate]] table is a sweep, and overrides the other values."""
+    tables = values.get("candidate", [{}])
+    if not (tables and isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
+        raise InputError("each candidate is a table of settings, under a line [[candidate]]")
+    every = []
+    for number, table in enumerate(tables, 1):
+        own = as_settings(table, f"candidate {number}")
+        if shared := sorted(own.keys() & Options.model_fields):
+            raise InputError(f"candidate {number}: {shared[0]} holds for the whole search; put it at the top")
+        method = {"protocol": "debate"} if "candidate" in values and "preset" not in values | own else {}
+        every += experiments(method | values | own, sweep=True, wordings=False, parameters_of=parameters_of)
+    return every
 
 
 def assignments(parameters: dict[str, Any]) -> list[dict[str, Any]]:

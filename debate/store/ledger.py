@@ -81,6 +81,16 @@ class Ledger:
         query = "SELECT total(usd) FROM spending WHERE run IN (SELECT value FROM json_each(?))"
         return float(self.db.execute(query, (json.dumps(list(runs)),)).fetchone()[0])
 
+    def tokens(self, runs: Sequence[str]) -> float:
+        """Returns the tokens that these runs have used. An attempt whose usage is unknown counts at its bound."""
+        query = """
+            SELECT total(json_extract(used, '$.prompt')) + total(json_extract(used, '$.completion')) FROM (
+                SELECT coalesce(usage, bound) AS used FROM ledger
+                WHERE run IN (SELECT value FROM json_each(?)) AND state IN ('sent', 'broken', 'answered')
+            )
+        """
+        return float(self.db.execute(query, (json.dumps(list(runs)),)).fetchone()[0])
+
     def spent_by_run(self) -> dict[str, float]:
         """Returns the dollars spent by each run, including removed runs. Operations on graphs are under `graph RUN`."""
         return {run: round(usd, 10) for run, usd in self.db.execute("SELECT run, usd FROM spending")}

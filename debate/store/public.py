@@ -24,7 +24,7 @@ MAY_LEAVE = {
     "run": """
         id name spec helper_identities source split first_compared version created sandbox_layers prices
         source_texts trained_on cases metric metric_of_mean pool margin settled_after skipped tasks_available
-        sizes votes notes refusal memory
+        sizes votes notes refusal memory entry
     """.split(),
     "spec": """
         settings tasks identities default_parameters as_if memory_hash own_templates rendered prices stopping retired

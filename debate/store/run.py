@@ -14,6 +14,7 @@ from debate.models.recording import sample_limit
 from debate.settings.experiment import Settings
 from debate.settings.fields import Frozen
 from debate.settings.groups import DEFAULT_MARGIN
+from debate.store.entry import Entry
 from debate.store.records import Case, Pool, Vote
 from debate.store.spec import Spec
 
@@ -93,6 +94,8 @@ class Run(Circumstances):
     """The size of the set from which the run's tasks were drawn, if that is known."""
     votes: list[Vote] = []
     """The voting rules, once each has been given the size at which it spends what the method did."""
+    entry: Entry | None = None
+    """Its part in a search, if it was a candidate."""
     notes: list[StoredNote] = []
     refusal: str = ""
     """Why the run has no score, if its functions turned out not to repeat their turns."""

@@ -1,0 +1,181 @@
+"""Derives the figures of a search from its candidates' runs and the run that tested its winner."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, Self
+
+from arc.difference import LEVEL, detectable
+from arc.metrics import metric_named, score_name
+from debate.analysis.conclusion import one_among
+from debate.analysis.result import Result
+from debate.analysis.summaries import own_result
+from debate.store.entry import Entry, Exit
+from debate.store.ledger import Ledger
+from debate.store.records import Receipt
+from debate.store.run import Run
+from debate.store.store import Store
+from debate.verdicts.voting_rules import Spend, Unit
+
+DIFFERING = 0.2
+"""Before any score is known, a method and voting are taken to differ on this share of the tasks."""
+
+
+def detectable_by(tasks: int, metric: str) -> float | None:
+    """Returns the smallest difference that so many tasks are likely to detect, or None if they can detect none."""
+    reach = metric_named(metric).reach
+    return detectable(tasks, DIFFERING * reach**2, LEVEL, reach)
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    """Holds the estimates for a search. These are the fields of `search --dry-run --json`."""
+
+    search: str
+    candidates: list[dict[str, Any]]
+    """The settings of each."""
+    spend_per_task: list[float]
+    unit: Unit
+    race_tasks: int
+    first_step: int
+    tasks_for_all: int
+    """On how many tasks the race's money would let every candidate play."""
+    test_tasks: int
+    test_tasks_available: int
+    detectable: float | None
+    cap: float | None
+    cap_unit: Unit
+    """The unit of `cap` and of the next two."""
+    full_sweep: float
+    set_aside: float
+
+
+@dataclass(frozen=True)
+class Racer:
+    """Holds one candidate's figures in the race. Its score decided its fate, so that is no estimate of its skill."""
+
+    run: str
+    settings: dict[str, Any]
+    entry: Entry
+    scores: Sequence[float] = ()
+    """Its mean score after each task that was judged."""
+    cost_usd: float | None = None
+    tokens: float | None = None
+    """Its mean spend on one task."""
+
+    @classmethod
+    def so_far(cls, run: Run, score: float, cost: float, unit: Unit) -> Self:
+        assert run.entry
+        return cls(run.id, run.settings.as_dict(), run.entry, [score], **{unit: cost})
+
+    @property
+    def score(self) -> float | None:
+        return self.scores[-1] if self.scores else None
+
+    @property
+    def tasks(self) -> int:
+        return self.entry.judged
+
+    @property
+    def exit(self) -> Exit | None:
+        return self.entry.exit
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """Holds a search as far as it has come."""
+
+    id: str
+    metric: str
+    racers: Sequence[Racer]
+    """The winner comes first, and then those that stayed longest."""
+    test: Result | None
+    """The winner's run on the test half. Its comparison with voting is corrected for the number of `tests`."""
+    tests: int
+    race_spend: Spend
+    sweep_spend: Spend
+    """An estimate of what all candidates would have cost on all tasks of the race."""
+    spend: Spend
+    """Of the race and all tests together. Like the other two, it counts each call once."""
+
+    @property
+    def entry(self) -> Entry:
+        return self.racers[0].entry
+
+    @property
+    def winner(self) -> Racer | None:
+        return self.racers[0] if self.racers[0].exit == "won" else None
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.test and self.test.complete)
+
+
+def candidates_by_search(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    found = defaultdict(list)
+    for run in runs:
+        if run.entry:
+            found[run.entry.search].append(run)
+    return dict(found)
+
+
+def tests_of(candidates: Sequence[Run]) -> list[str]:
+    """Returns the ids of the runs that tested a search's winners, in their order."""
+    tests = [test for run in candidates if run.entry for test in run.entry.tests]
+    return [test.run for test in sorted(tests, key=lambda test: test.number)]
+
+
+def search_result(store: Store, candidates: Sequence[Run]) -> SearchResult:
+    by_length = sorted(candidates, key=lambda run: -len(run.tasks))
+    racers = [racer_of(store, run) for run in by_length]
+    calls: dict[str, Receipt] = {}
+    swept = []
+    for run, racer in zip(by_length, racers, strict=True):
+        # Those before it have played all its tasks, so these calls are what it adds to a sweep.
+        added = {call.key: call for call in receipts_of(store, run) if call.key not in calls}
+        swept.append((Spend.of(list(added.values())), racer.entry.race_tasks / len(run.tasks)))
+        calls |= added
+    ids, tests = [run.id for run in candidates], list(filter(None, map(store.find_run, tests_of(candidates))))
+    tested = [call for run in tests for call in receipts_of(store, run)]
+    racers.sort(key=lambda racer: (racer.exit != "won", -racer.tasks, -(racer.score or 0), racer.entry.number))
+    own_tests = racers[0].entry.tests if racers[0].exit == "won" else []
+    number = len(tests_of(candidates))
+    test = store.find_run(own_tests[-1].run) if own_tests and own_tests[-1].number == number else None
+    return SearchResult(
+        id=racers[0].entry.search,
+        metric=candidates[0].metric,
+        racers=racers,
+        test=one_among(number, own_result(store, test)) if test else None,
+        tests=number,
+        race_spend=at_least_paid(Spend.of(list(calls.values())), store, ids),
+        sweep_spend=scaled_sum(swept),
+        spend=at_least_paid(Spend.of([*calls.values(), *tested]), store, [*ids, *(run.id for run in tests)]),
+    )
+
+
+def racer_of(store: Store, run: Run) -> Racer:
+    assert run.entry
+    result, judged = own_result(store, run), set(list(run.tasks)[: run.entry.judged])
+    rows = [row for row in result.table.final() if row.task in judged]
+    totals = accumulate(row.expected[score_name(run.metric)] for row in rows)
+    means = [total / count for count, total in enumerate(totals, 1)]
+    spend = {unit: result.spend_per_task(unit) for unit in ("cost_usd", "tokens")}
+    return Racer(run.id, run.settings.as_dict(), run.entry, means, **spend)
+
+
+def receipts_of(store: Store, run: Run) -> list[Receipt]:
+    return [call for task in run.tasks for case in store.cases(run, task) for call in case.calls()]
+
+
+def scaled_sum(parts: Sequence[tuple[Spend, float]]) -> Spend:
+    is_known = all(spend.cost_usd is not None for spend, _ in parts)
+    dollars = sum((spend.cost_usd or 0.0) * scale for spend, scale in parts)
+    return Spend(dollars if is_known else None, sum(spend.tokens * scale for spend, scale in parts))
+
+
+def at_least_paid(spend: Spend, store: Store, runs: Sequence[str]) -> Spend:
+    """Adds what the ledger knows beyond the runs' own calls, such as failed attempts and a step that was cut short."""
+    ledger = Ledger(store)
+    dollars = None if spend.cost_usd is None else max(spend.cost_usd, round(ledger.spent(runs), 10))
+    return Spend(dollars, spend.tokens)

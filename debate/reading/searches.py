@@ -1,0 +1,105 @@
+"""Gives a search as users get it in Python and in JSON."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from debate.analysis.search_result import SearchResult
+from debate.display.documents import as_html
+from debate.display.search_sections import answer_of_search, race_section, racer_names
+from debate.reading.origin import Origin
+from debate.reading.worded import WordedResult
+from debate.settings.experiment import Experiment
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Search:
+    """Holds the outcome of a search. Check `complete` before using it."""
+
+    id: str
+    complete: bool
+    winner: Experiment | None = field(repr=False)
+    """The winning method. It names no tasks."""
+    confirmation: WordedResult | None = field(repr=False)
+    """The winner's run on the test half, against voting. Its `headline` is the winner's score."""
+    race_cost_usd: float | None
+    cost_usd: float | None
+    """What the race and the test cost together, with each call counted once."""
+    sentence: str
+    file: Path | None
+    """The config file that holds the winner."""
+    stopped: str | None
+    calls: dict[str, int]
+    figures: SearchResult = field(repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        result: SearchResult,
+        folder: Path,
+        winner: Experiment | None,
+        file: Path | None,
+        calls: Counter[str],
+        stopped: str,
+    ) -> Self:
+        return cls(
+            id=result.id,
+            complete=result.is_complete,
+            winner=winner,
+            confirmation=WordedResult.of(result.test, Origin(folder, result.test.run)) if result.test else None,
+            race_cost_usd=result.race_spend.cost_usd,
+            cost_usd=result.spend.cost_usd,
+            sentence=" ".join(answer_of_search(result)),
+            file=file,
+            stopped=stopped or None,
+            calls={kind: calls[kind] for kind in ("sent", "failed", "retried")},
+            figures=result,
+        )
+
+    @property
+    def candidates(self) -> "pd.DataFrame":
+        """A row for each candidate, with the winner first. `race_score` only decided the race."""
+        import pandas as pd
+
+        return pd.DataFrame(candidate_records(self.figures))
+
+    def as_json(self) -> dict[str, Any]:
+        of_the_command = {"winner_file": self.file and str(self.file), "calls": self.calls, "stopped": self.stopped}
+        return search_as_json(self.figures) | of_the_command
+
+    def _repr_html_(self) -> str:
+        return as_html(race_section(self.figures))
+
+
+def candidate_records(result: SearchResult) -> list[dict[str, Any]]:
+    return [
+        {
+            "run": racer.run,
+            "candidate": name,
+            "exit": racer.exit,
+            "tasks": racer.tasks,
+            "race_score": racer.score,
+            "cost_usd_per_task": racer.cost_usd,
+            "tokens_per_task": racer.tokens,
+            "settings": racer.settings,
+        }
+        for racer, name in zip(result.racers, racer_names(result.racers)[1], strict=True)
+    ]
+
+
+def search_as_json(result: SearchResult) -> dict[str, Any]:
+    spends = {"race_": result.race_spend, "full_sweep_": result.sweep_spend, "": result.spend}
+    return {
+        "search": result.id,
+        "complete": result.is_complete,
+        "winner": result.winner and result.winner.settings,
+        "confirmation": result.test and WordedResult.of(result.test).model_dump(),
+        "tests": result.tests,
+        "candidates": candidate_records(result),
+        **{f"{part}{unit}": value for part, spend in spends.items() for unit, value in spend._asdict().items()},
+        "sentence": " ".join(answer_of_search(result)),
+    }
