@@ -62,7 +62,7 @@ class Task:
     def hash(self) -> str:
         return digest(self.puzzle.hash, self.solutions)
 
-    @property
+    @cached_property
     def content(self) -> str:
         """Returns a hash that ignores the id and the order of pairs, which differ between editions of ARC."""
         tests = zip(self.puzzle.tests, self.solutions or [[]] * len(self.puzzle.tests), strict=True)

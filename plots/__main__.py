@@ -118,7 +118,7 @@ def passes_filters(settings: dict[str, Any], flags: dict[str, Any]) -> bool:
 
 
 def main() -> int:
-    gc.set_threshold(50_000)  # reading a run makes millions of small lists, and few cycles
+    gc.set_threshold(50_000, 1_000)  # reading a run makes millions of small lists, and few cycles
     return exit_status(draw)
 
 

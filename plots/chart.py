@@ -43,7 +43,7 @@ COLUMN_INCHES, WIDE_INCHES = 3.25, 5.5
 # The most room that a legend may take, under the panels and above them. Names that need more go into the caption.
 LEGEND_BELOW, LEGEND_ABOVE = 1.1, 0.5
 SMALL_POINTS, LINE_INCHES = 6, 0.115
-HANDLE_INCHES = 0.34
+HANDLE_INCHES = 0.26
 # Where a point's label is tried: on each side of its marker and then at each corner, so many points away.
 LABEL_POSITIONS: list[dict[str, Any]] = [
     {"position": (gap * x, gap * y), "ha": ("center", "left", "right")[x], "va": ("center", "bottom", "top")[y]}
@@ -72,10 +72,10 @@ STYLE: Any = {
     "hatch.linewidth": 0.5,
     "legend.fontsize": SMALL_POINTS,
     "legend.frameon": False,
-    "legend.handlelength": 2.4,
-    "legend.handletextpad": 0.5,
+    "legend.handlelength": 2,
+    "legend.handletextpad": 0.4,
     "legend.labelspacing": 0.3,
-    "legend.columnspacing": 0.9,
+    "legend.columnspacing": 0.7,
     "legend.borderpad": 0,
     "lines.linewidth": 1.1,
     **dict.fromkeys(("text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
@@ -138,7 +138,7 @@ class Canvas:
         room, handles = LEGEND_ABOVE if above else LEGEND_BELOW, list(entries.values())
         inches, columns, names = arranged(list(entries), self.width)
         if inches > room:
-            columns = int(self.width / (HANDLE_INCHES + 0.15))
+            columns = int(self.width / (HANDLE_INCHES + 0.2))
             names = self.numbers_for(list(entries)[: columns * int(room / LINE_INCHES)])
             inches = LINE_INCHES * math.ceil(len(names) / columns)
         self.figure.set_figheight(self.figure.get_figheight() + inches)
@@ -156,13 +156,14 @@ class Canvas:
         return fits
 
     def name_columns(self, places: Sequence[float], names: Sequence[str]) -> None:
-        """Names places on the horizontal axis. The names are level if they fit, or else slanted, or else numbers."""
+        """Names places on the horizontal axis. The names are level if they fit, or else upright, or else numbers."""
         room = 0.9 * (self.width - 0.6) / len(names)
         level = [wrapped(name, room) for name in names]
+        upright = [wrapped(name, 0.8) for name in names]
         if all(inches_of(word) < room for name in names for word in name.split()) and max(map(lines_in, level)) <= 3:
             self.axes.set_xticks(places, level, fontsize=SMALL_POINTS)
-        elif room > 0.14 and max(map(inches_of, names)) < 1:
-            self.axes.set_xticks(places, list(map(on_one_line, names)), fontsize=SMALL_POINTS, rotation=90)
+        elif LINE_INCHES * max(map(lines_in, upright)) <= room + 0.02:
+            self.axes.set_xticks(places, upright, fontsize=SMALL_POINTS, rotation=90)
             self.figure.set_figheight(self.figure.get_figheight() + 0.3)
         else:
             self.axes.set_xticks(places, self.numbers_for(names))

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from arc import Grid
@@ -25,12 +26,12 @@ VIEWS = " Grids and programs are mapped back from each agent's view; its words a
 
 
 def pack_debates(
-    runs: Runs, result: Result, debates: PackedDebates
+    runs: Runs, result: Result, cases: Iterable[Transcript], debates: PackedDebates
 ) -> tuple[dict[str, list[dict[str, Any]]], list[Counter[str]]]:
     """Packs a run's debates. Returns their entries by task, and the counts of each scored debate's argument graph."""
     entries, counts = defaultdict(list), []
     skipped = (case for task in result.skipped_tasks for case in runs.transcripts(result, task))
-    for case in itertools.chain(runs.transcripts(result), skipped):
+    for case in itertools.chain(cases, skipped):
         graph = UnsentGraph(case)
         if case.task.id not in result.skipped_tasks:
             counts.append(graph.counts())

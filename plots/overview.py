@@ -12,6 +12,7 @@ from debate.analysis.conclusion import corrected_together, ranking, unit_of
 from debate.analysis.methods import checked_sizes
 from debate.analysis.notes import Note, another_metric, distinct
 from debate.analysis.result import Result
+from debate.analysis.transcript import Transcript
 from debate.display.conclusions import FINDINGS, best_of, shown_by
 from debate.display.documents import as_data
 from debate.display.list_sections import method_titles, place_names, rankable
@@ -42,12 +43,20 @@ class Overview:
         self.runs, self.against = runs, choices.against
         self.sizes = checked_sizes(choices.sizes, runs.settings().values())
         self.styles = Styles(runs, self.sizes)
+        self.kept_cases: dict[str, list[Transcript]] = {}
         self.effects = effects if choices.against else {}
         self.titles = dict(zip((result.run for result in results), names(results), strict=True))
         members = sorted(rankable(corrected_together(results)), key=weight_of_evidence, reverse=True)
         self.groups = [Group(self, each) for each in members]
         self.results = [result for group in self.groups for result in group.results]
         self.letters = dict(zip((result.run for result in self.results), letters(), strict=False))
+
+    def cases_of(self, run: str) -> list[Transcript]:
+        """Reads a run's cases for voting at one cost, and keeps them for the pages of its debates."""
+        if run not in self.kept_cases:
+            result = next(result for result in self.results if result.run == run)
+            self.kept_cases[run] = list(self.runs.transcripts(result))
+        return self.kept_cases[run]
 
     def as_dict(self) -> dict[str, Any]:
         scored = [[result for result in group.results if result.headline] for group in self.groups]
@@ -112,7 +121,7 @@ class Group:
         families = families_of(scored, self.overview.sizes)
         if not (budget := usual_budget(families, self.unit)):
             return None
-        methods = MethodsAtCost(families, scored, self.overview.runs.transcripts, budget)
+        methods = MethodsAtCost(families, scored, self.overview.cases_of, budget)
         return as_data(method_table(methods, against_voting(methods), self.overview.sizes))
 
     def limits(self) -> list[str]:

@@ -36,12 +36,13 @@ def write_report(
     """Writes the report of these results into a folder, and returns the path of the file to open."""
     overview, debates = Overview(runs, results, effects, choices), PackedDebates(folder)
     own = {result.run: result for result in results}  # the overview's are corrected for its rows
-    views = [
-        run_view(runs, own[result.run], overview.effects.get(result.run), debates)
-        | {"title": overview.titles[result.run], "letter": overview.letters[result.run]}
-        for result in overview.results
-    ]
-    index = overview.as_dict() | {
+    index = overview.as_dict()
+    views = []
+    for run in (result.run for result in overview.results):
+        cases = overview.kept_cases.pop(run, None) or runs.transcripts(own[run])
+        view = run_view(runs, own[run], cases, overview.effects.get(run), debates)
+        views.append(view | {"title": overview.titles[run], "letter": overview.letters[run]})
+    index |= {
         "runs": views,
         "parts": debates.finish(),
         "figures": list(map(figure, charts)),

@@ -1,10 +1,10 @@
 """What the report shows of one run: its conclusion, its tables, and a row for each of its tasks."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from debate import Graph
+from debate import Graph, Transcript
 from debate.analysis.comparison import Comparison, Series
 from debate.analysis.conclusion import unit_of
 from debate.analysis.result import Result
@@ -23,9 +23,11 @@ from plots.task_list import TaskList
 KNOWN_OF_AN_IMPORT = ("model", "direct", "agents", "rounds", "verdict")
 
 
-def run_view(runs: Runs, result: Result, effect: Comparison | None, debates: PackedDebates) -> dict[str, Any]:
+def run_view(
+    runs: Runs, result: Result, cases: Iterable[Transcript], effect: Comparison | None, debates: PackedDebates
+) -> dict[str, Any]:
     """Returns what the report shows of a run, and adds each of its debates to `debates`."""
-    entries, graph_counts = pack_debates(runs, result, debates)
+    entries, graph_counts = pack_debates(runs, result, cases, debates)
     scores = task_scores(result)
     settings = flat(result.settings)
     if result.spec.is_imported:

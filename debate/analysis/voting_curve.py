@@ -12,7 +12,7 @@ from debate.analysis.voting_at_cost import CasesOf, TaskBudget, VoteAtCost, cost
 from debate.store.records import VOTING
 from debate.verdicts.voting_rules import STOPS, Unit
 
-MOST_POINTS = 6
+MOST_POINTS = 5
 
 
 class VotingCurve(NamedTuple):

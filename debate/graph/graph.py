@@ -6,7 +6,7 @@ Edges that follow from programs' results or from comparing answers are added wit
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise, product
 from typing import Literal
 
@@ -32,6 +32,7 @@ SAME_WORDS = 0.8
 FEWEST_COPIED = 8
 WORD = re.compile(r"\w+")
 # Each choice begins with a fixed character, which makes the search many times as fast as one that begins with "^".
+REPLIES_KEPT = 2048
 NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|<answer>.*?(?:</answer>|\Z)|\n(?!```)[^A-Za-z\n]*$", re.S | re.M)
 CONFIDENCE = re.compile(
     r"(?:(?<![*_])[*_]++)?confidence[*_ ]*[:=][*_ ]*[0-9]*[.,]?[0-9]+(?: ?%| ?/ ?[0-9]+)?[*_.]*", re.I
@@ -95,6 +96,17 @@ class Wording:
         return theirs >= FEWEST_COPIED and len(self.phrases & other.phrases) >= SAME_WORDS * theirs
 
 
+# Runs share their opening turns, so a report meets the same replies again and again.
+@lru_cache(REPLIES_KEPT)
+def wording_of(text: str) -> Wording:
+    return Wording(text)
+
+
+@lru_cache(REPLIES_KEPT)
+def prose_in(reply: str) -> str:
+    return " ".join(NOT_PROSE.sub(" ", "\n" + reply).split())
+
+
 class Graph:
     """A debate's argument graph: its `nodes` by id, and its `edges`."""
 
@@ -141,7 +153,7 @@ class Graph:
         """
         id = claim_id(turn.id)
         self.claims[id] = turn
-        prose = " ".join(NOT_PROSE.sub(" ", "\n" + words_of(case, turn)).split())
+        prose = prose_in(words_of(case, turn))
         rule = " ".join(CONFIDENCE.sub(" ", prose).split()) if "confidence" in prose.lower() else prose
         text = self.claim_text(turn, rule)
         self.texts_to_send[id] = text if rule == prose else self.claim_text(turn, prose)
@@ -175,7 +187,7 @@ class Graph:
         if node.kind == "set":
             self.nodes[node.id] = node
             return
-        wording = Wording(node.rule)
+        wording = wording_of(node.rule)
         repeated = self.repeated_by(node.id, wording)
         self.nodes[node.id] = node if repeated == node.repeats else node.model_copy(update={"repeats": repeated})
         self.wordings[node.id] = wording
