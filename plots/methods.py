@@ -189,9 +189,10 @@ class MethodsFigure:
         return {"best run at this cost or less": line}
 
     def labels(self) -> list[PointLabel]:
-        """Returns each run's name or else its size, the most telling first. The legend is enough for a lone run."""
+        """Returns each run's name or else its size, if that differs. The most telling come first."""
         names = {each.run: each.name for each in self.shown if each.name and inches_of(each.name) < LONGEST_NAME_INCHES}
-        sizes = {record["run"]: record["size"] for line in self.lines if len(line) > 1 for record in line}
+        sizes = {record["run"]: record["size"] for record in self.records}
+        sizes = sizes if len(set(sizes.values())) > 1 else {}
         chosen = [each for each in self.records if each["on_front"] or len(self.records) <= UNCROWDED]
         chosen.sort(key=lambda record: (not record["on_front"], -record["score"]))
         texts, colours = sizes | names, {each.run: self.styles.colour_of(each) for each in self.shown}

@@ -30,9 +30,9 @@ MAX_RULE = 600
 SAME_WORDS = 0.8
 # A text with fewer word pairs than this is a stock phrase, which two agents may share without copying.
 FEWEST_COPIED = 8
+REPLIES_KEPT = 2048
 WORD = re.compile(r"\w+")
 # Each choice begins with a fixed character, which makes the search many times as fast as one that begins with "^".
-REPLIES_KEPT = 2048
 NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|<answer>.*?(?:</answer>|\Z)|\n(?!```)[^A-Za-z\n]*$", re.S | re.M)
 CONFIDENCE = re.compile(
     r"(?:(?<![*_])[*_]++)?confidence[*_ ]*[:=][*_ ]*[0-9]*[.,]?[0-9]+(?: ?%| ?/ ?[0-9]+)?[*_.]*", re.I
