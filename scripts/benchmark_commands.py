@@ -3,6 +3,7 @@
     python scripts/benchmark_commands.py [--tasks 200] [--against CHECKOUT] [--keep FOLDER] [--only WORDS]
 
 The store holds ten runs with controls on ARC tasks. Its replies are scripted: 2 to 8 KB of words, and a program.
+A second store holds 42 runs on 20 tasks, for the figures and the report.
 With --against, another checkout makes a store of its own and is timed in the same way.
 """
 
@@ -43,7 +44,9 @@ class Cost(NamedTuple):
 
 def commands(tasks: int) -> dict[str, str]:
     """Returns each command by its name, in the order in which they depend on each other."""
-    shared = f"--model {Path(__file__).resolve()}:Wordy --price 1,4 --data arc1/evaluation --n-data {tasks} --controls"
+    model = f"--model {Path(__file__).resolve()}:Wordy --price 1,4 --data arc1/evaluation"
+    shared = f"{model} --n-data {tasks} --controls"
+    many = "--protocol debate,aggregate,mixture,summarised,reconcile,vote,evolve --agents 2,3,4 --temperature 0.5,1"
     sweep = f"debate sweep {shared} --protocol debate,aggregate,mixture,summarised,reconcile --agents 2,3 --name all"
     run = "all:agents=3,protocol=debate"
     return {
@@ -69,6 +72,9 @@ def commands(tasks: int) -> dict[str, str]:
         "protocols": "debate protocols",
         "plots": "plots",
         "plots report": "plots report",
+        "42 runs: the sweep": f"debate sweep {model} --n-data 20 --control voting {many} --out many",
+        "42 runs: plots": "plots --out many",
+        "42 runs: plots report": "plots report --out many",
     }
 
 
