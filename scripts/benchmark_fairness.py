@@ -71,7 +71,7 @@ def measure(name: str, simulation: Simulation, tasks: int, runs: int) -> Measure
 
 def has_stopped(vote: Vote, case: Case) -> bool:
     count = Count(vote.rule)
-    for turn in with_votes(case, {vote.arm: vote}, "vote")[vote.arm].turns:
+    for turn in with_votes(case, {vote.arm: vote})[vote.arm].turns:
         count.add(turn.model, Sample.of(turn))
     return count.has_stopped
 

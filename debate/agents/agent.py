@@ -12,7 +12,7 @@ class Agent:
     """An agent has a seat, counted from 0, the name of its model, an optional role and a view of the puzzle.
 
     A helper has its name in `helper`, and `sees` says how much of the puzzle it is shown. It may have a `puzzle`
-    and a kind of answer, `direct`, of its own.
+    of its own.
     """
 
     seat: int
@@ -22,7 +22,6 @@ class Agent:
     helper: str | None = None
     sees: Sight = "puzzle"
     puzzle: Puzzle | None = field(default=None, hash=False, repr=False)
-    direct: bool | None = None
 
     @property
     def other_puzzle(self) -> str | None:

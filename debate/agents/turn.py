@@ -47,8 +47,6 @@ class Dialogue:
     prompts: Prompts
     conversation: Conversation
     shorter_ones: Iterator[Conversation]
-    direct: bool | None = None
-    """A helper's own kind of answer."""
     steps: list[Step] = field(default_factory=list)
     exchanges: list[list[Message]] = field(default_factory=list)
     """The messages of each step."""
@@ -137,11 +135,9 @@ class TurnRunner:
     # Writing the conversation
 
     def conversations_of(self, agent: Agent) -> Conversations:
-        alike = (agent.model, agent.role, agent.view, agent.sees, agent.other_puzzle, agent.direct)
+        alike = (agent.model, agent.role, agent.view, agent.sees, agent.other_puzzle)
         if alike not in self.conversations:
             prompts, puzzle = self.prompts.for_model(agent.model), agent.view.puzzle(agent.puzzle or self.puzzle)
-            if agent.direct is not None:
-                prompts = prompts.answering(agent.direct)
             if agent.sees != "puzzle":
                 prompts = prompts.without_examples()
             self.conversations[alike] = Conversations(prompts, puzzle, self.store, self.shots, agent.role, agent.sees)
@@ -154,7 +150,7 @@ class TurnRunner:
         ever_shorter = conversations.ever_shorter(seen_past, cue_seen_in(view, cue, prompts))
         prompts = prompts.for_prose() if cue.in_prose else prompts
         place = TurnId(round, agent.seat if cue.draw is None else cue.draw)
-        return Dialogue(place, self.models[agent.model], prompts, next(ever_shorter), ever_shorter, agent.direct)
+        return Dialogue(place, self.models[agent.model], prompts, next(ever_shorter), ever_shorter)
 
     # Getting a reply
 
@@ -191,7 +187,7 @@ class TurnRunner:
         """Sends the dialogue, and shortens it and sends it again for as long as it overflows the context window."""
         while True:
             request = dialogue.request(**fields)
-            answered = await self.ask(dialogue.model, request, dialogue.place, may_run_code, direct=dialogue.direct)
+            answered = await self.ask(dialogue.model, request, dialogue.place, may_run_code)
             if answered.reply.ending != "overlong":
                 return answered
             if not dialogue.shorten():
@@ -199,16 +195,9 @@ class TurnRunner:
                 dialogue.conversation, dialogue.dropped_steps = Conversation([]), 0
                 return answered
 
-    async def ask(
-        self,
-        model: ConfiguredModel,
-        request: Request,
-        at: TurnId,
-        may_run_code: bool = False,
-        direct: bool | None = None,
-    ) -> Answered:
+    async def ask(self, model: ConfiguredModel, request: Request, at: TurnId, may_run_code: bool = False) -> Answered:
         """Makes one call. calls/caller.py takes its reply from the store, or sends it and stores the reply."""
-        call = Call(model, request, self.seed, at.round, at.seat, may_run_code, direct)
+        call = Call(model, request, self.seed, at.round, at.seat, may_run_code)
         answered = await send(call, self.replies, self.payer)
         if answered.reply.ending == "failed" and answered.reply.text:
             self.faults.append(answered.reply.text)
@@ -248,7 +237,7 @@ class TurnRunner:
         model, settings = first.call.model, prompts.settings
         message = Message(role="user", text=prompts.extraction(said(first.reply), "two-stage"))
         request = model.request([message], json_schema=prompts.extraction_schema, logprobs=settings.save_prob)
-        answered = await self.ask(model, request, first.call.place, direct=first.call.direct)
+        answered = await self.ask(model, request, first.call.place)
         return Reading(answered, read(answered.reply, "two-stage", settings))
 
     async def ask_parser(self, first: Answered, parser: ConfiguredModel, prompts: Prompts) -> Reading:
@@ -256,7 +245,7 @@ class TurnRunner:
         text = said(first.reply) or first.reply.thinking
         text = without_calls(text, written_calls(text, prompts.settings.direct))  # a grid in a call is no answer
         message = Message(role="user", text=prompts.extraction(text, "text"))
-        answered = await self.ask(parser, parser.request([message]), first.call.place, direct=first.call.direct)
+        answered = await self.ask(parser, parser.request([message]), first.call.place)
         return Reading(answered, read(answered.reply, "text", prompts.settings), "parser")
 
     async def ask_under_grammar(self, first: Answered, conversations: Conversations) -> Reading:
@@ -270,7 +259,7 @@ class TurnRunner:
             "max_tokens": max(request.max_tokens or 0, TOKENS_PER_CELL * largest),
         }
         again = request.model_copy(update=changes)
-        answered = await self.ask(first.call.model, again, first.call.place, direct=first.call.direct)
+        answered = await self.ask(first.call.model, again, first.call.place)
         tagged = answered.reply.model_copy(update={"text": f"<answer>{answered.reply.text}"})
         return Reading(answered, read(tagged, "text", prompts.settings), "grammar")
 
@@ -297,7 +286,6 @@ def as_asked(agent: Agent, round: int, cue: Cue) -> Turn:
         helper=agent.helper,
         sees=agent.sees,
         other_puzzle=agent.other_puzzle,
-        direct=agent.direct,
         is_prose=cue.in_prose,
         role=agent.role,
         view=agent.view,

@@ -11,7 +11,7 @@ from debate.analysis.transcript import Transcript
 from debate.settings.models import split_variant
 from debate.store.records import Receipt, Turn
 from debate.store.run import Run
-from debate.verdicts.voting_rules import Spend, Unit
+from debate.verdicts.voting_rules import Spend, Unit, voter_for
 
 # These say what a method does with its samples. Any other setting may change the samples themselves.
 OF_THE_METHOD = """
@@ -74,11 +74,12 @@ def gathered(cases_by_run: Mapping[str, Sequence[Transcript]]) -> dict[str, dict
 
 
 def paid_calls(cases: Sequence[Transcript]) -> dict[str, list[Receipt]]:
-    """Returns the method's calls by model. A parser only reads for another model, so its calls count as that one's."""
+    """Returns the method's calls by voter. A parser only reads for another model, so its calls count as that one's."""
     calls: defaultdict[str, list[Receipt]] = defaultdict(list)
+    has_several_tests = any(len(case.tests) > 1 for case in cases)
     for case in cases:
         for turn in case.debate.turns:
-            calls[turn.model] += turn.receipts
+            calls[voter_for(turn.model, has_several_tests)] += turn.receipts
         for call in (call for ruling in case.debate.rulings for call in ruling.calls):
             calls[call.model].append(call)
     return {model: own for model, own in calls.items() if own and cases[0].run.identities.get(model) != "human"}

@@ -8,7 +8,6 @@ from arc import Grid, Puzzle, Task
 from arc.views import ORIGINAL
 from debate.analysis.rescoring import AS_STORED, Scoring
 from debate.models.chat import Reply, Request
-from debate.settings.experiment import standard_verdict
 from debate.store.records import DEBATE, ArmRecord, Case, Receipt, Turn, Vote, holds_samples
 from debate.store.run import Run
 from debate.store.store import Store
@@ -34,7 +33,7 @@ class Transcript:
         self.scoring, self.settings = scoring, scoring.settings_of(run)
         self.task, self.tests, self.seed = task, case.tests, case.seed
         self.votes = votes
-        self.arms = with_votes(case, votes, standard_verdict(run.settings.direct))
+        self.arms = with_votes(case, votes)
         self.complete = case.complete
         self._replies: dict[str, Reply] = {}
 
@@ -96,12 +95,12 @@ class Transcript:
         return self._replies[call.key]
 
 
-def with_votes(case: Case, votes: Votes, verdict: str) -> dict[str, ArmRecord]:
+def with_votes(case: Case, votes: Votes) -> dict[str, ArmRecord]:
     """Returns a case's arms, and after the method's those of the votes for which it has the samples."""
     if not votes:
         return case.arms
     samples = {arm.turns[0].model: arm.turns for name, arm in case.arms.items() if holds_samples(name) and arm.complete}
-    held = {name: arm_of(vote, samples, offset_of(case), verdict) for name, vote in votes.items()}
+    held = {name: arm_of(vote, samples, offset_of(case)) for name, vote in votes.items()}
     return {DEBATE: case.debate} | {name: arm for name, arm in held.items() if arm} | case.arms
 
 

@@ -16,7 +16,6 @@ from debate.analysis.samples import ModelSamples, gathered
 from debate.analysis.score_table import counts_of
 from debate.analysis.scoring import Scorer
 from debate.analysis.transcript import Transcript
-from debate.settings.experiment import standard_verdict
 from debate.store.records import VOTING, ArmRecord, Rule, Vote
 from debate.verdicts.voting_rules import (
     CLOSE_ENOUGH,
@@ -27,6 +26,7 @@ from debate.verdicts.voting_rules import (
     arm_of,
     offset_of,
     size_for,
+    verdict_of,
     voters_among,
 )
 
@@ -108,14 +108,14 @@ def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: Tas
     if not all(any(own[model] for own in turns) for model in by_name):
         return VoteAtCost(voters, rule, {}, is_settled=False, counts={})
     tasks = len({(case.task.id, case.seed) for case in cases})
-    verdict = standard_verdict(all(each.run.settings.for_model(each.model).direct for each in voters))
     limits = {model: each.limit for model, each in by_name.items() if each.limit}
     # No number of free samples uses up a spend in dollars, so those votes take what there is.
     is_free = not any(each.usual_cost(budget.unit) for each in voters)
     costs = costs_of_votes(voters[0], tasks, budget) if rule == "fixed" and len(voters) == 1 and not is_free else []
     if len(costs) > 1 and budget.amount >= (1 - CLOSE_ENOUGH) * costs[1]:
         size = max(1.0, float(np.interp(budget.amount, costs, range(len(costs)))))
-        records = [ArmRecord(turns=voters[0].of_case(case)[: len(costs) - 1], verdict=verdict) for case in cases]
+        drawn = [voters[0].of_case(case)[: len(costs) - 1] for case in cases]
+        records = [ArmRecord(turns=samples, verdict=verdict_of(samples)) for samples in drawn]
         scores = by_task(cases, records, lambda scorer: over_subsets(scorer, size, metric))
         is_spent = costs[-1] >= (1 - CLOSE_ENOUGH) * budget.amount
         ran_out = not is_spent and len(costs) > limits.get(voters[0].model, math.inf)
@@ -128,7 +128,7 @@ def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: Tas
     fallback = None if cheapest in voters or len(voters) > 1 else cheapest.model
     vote = Vote(models=[each.model for each in voters], rule=rule, fallback=fallback)
     vote, _, is_settled = size_for(vote, banks, budget.amount * tasks, budget.unit)
-    held = (arm_of(vote, own, bank.offset, verdict) for own, bank in zip(turns, banks, strict=True))
+    held = (arm_of(vote, own, bank.offset) for own, bank in zip(turns, banks, strict=True))
     records = list(filter(None, held))
     if len(records) < len(cases):
         return VoteAtCost(voters, rule, {}, is_settled=False, counts={})

@@ -29,8 +29,6 @@ class Call:
     seat: int
     may_run_code: bool = False
     """True if the request lets the model run code, and does not only ask for an answer."""
-    direct: bool | None = None
-    """Whether the request asks for a grid, if a helper's own setting decides that."""
     stored_key: str | None = None
     """The key under which the reply that the run continues from is stored, if that is not the call's own."""
 

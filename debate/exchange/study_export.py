@@ -21,7 +21,7 @@ from debate.exchange.study_format import FILENAME, FOLDER, entry_key
 from debate.exchange.submissions import say_what_is_left_out
 from debate.models.chat import Message, Reply
 from debate.reading.unmasking import unmasked
-from debate.settings.experiment import standard_verdict
+from debate.settings.experiment import Settings, standard_verdict
 from debate.store.records import PLANTED, Agreement, ArmRecord, Turn
 from debate.store.run import Run
 from debate.store.store import Store
@@ -82,11 +82,16 @@ def is_a_grid(turn: Turn) -> bool:
     return bool(turn.answer and not turn.answer.program)
 
 
+def is_written_as_a_grid(turn: Turn, settings: Settings) -> bool:
+    """Says whether a turn's answer is exported as a grid. In a mixed panel, programs stand as their grids."""
+    return settings.has_grid_seat or settings.for_model(turn.model).direct or is_a_grid(turn)
+
+
 def with_planted_answers_seated(debate: ArmRecord) -> ArmRecord:
     """Returns the record with a helper for each planted turn that was returned, since the format has only replies."""
     free_seat = 1 + max((turn.seat for turn in debate.turns), default=-1)
     seated = {
-        turn.id: turn.model_copy(update={"seat": seat, "helper": PLANTED, "direct": is_a_grid(turn)})
+        turn.id: turn.model_copy(update={"seat": seat, "helper": PLANTED})
         for seat, turn in enumerate(debate.planted_answers, free_seat)
     }
     returned = debate.returned and [seated[id].id if id in seated else id for id in debate.returned]
@@ -106,7 +111,7 @@ def entry(case: Transcript) -> dict[str, Any]:
         new_messages = sent[-1:] if chats[turn.seat] else sent
         chats[turn.seat] += [{"role": message.role, "content": message.text} for message in new_messages]
         chats[turn.seat].append(
-            reply_line(case, turn) | (peers_of(turn, settings.agents) if in_table else place_of(turn))
+            reply_line(case, turn) | (peers_of(turn, settings.agents) if in_table else place_of(turn, settings))
         )
 
     # The verdict counts passing programs first under a quorum, also where the protocol does not stop by one.
@@ -130,14 +135,14 @@ def peers_of(turn: Turn, agents: int) -> dict[str, Any]:
     return {"peers": [id.seat for id in turn.reads]} if turn.round > 1 and len(turn.reads) < agents - 1 else {}
 
 
-def place_of(turn: Turn) -> dict[str, Any]:
+def place_of(turn: Turn, settings: Settings) -> dict[str, Any]:
     """Returns the fields that describe a turn in a debate that is not a table. Planted turns are left out."""
     unusual = {
         "wave": turn.wave != turn.round and turn.wave,
         "helper": turn.helper,
         "sees": turn.sees != "puzzle" and turn.sees,
         "other_puzzle": turn.other_puzzle,
-        "direct": turn.direct,
+        "direct": not settings.has_grid_seat and is_written_as_a_grid(turn, settings),
         "show": turn.show != "usual" and turn.show,
         "prose": turn.is_prose,
         "labels": [label for label, id in zip(turn.labels, turn.reads, strict=False) if id.seat >= 0],
@@ -178,7 +183,7 @@ def reply_line(case: Transcript, turn: Turn) -> dict[str, Any]:
         line["steps"] = [[cell.model_dump() for cell in step.cells] for step in turn.steps]
     if turn.is_prose:
         return line
-    direct = case.run.settings.has_grid_seat or bool(turn.direct)  # in a mixed panel, programs stand as their grids
+    direct = is_written_as_a_grid(turn, case.run.settings)
     given = None
     if turn.answer and turn.read_by:
         given = turn.grid() if direct else turn.answer.program

@@ -63,10 +63,6 @@ class Prompts:
             self.by_model[model] = self if settings == self.settings else Prompts(settings, self.templates)
         return self.by_model[model]
 
-    def answering(self, direct: bool) -> "Prompts":
-        """Returns the prompts for a helper that has a kind of answer of its own."""
-        return Prompts(self.settings.model_copy(update={"direct": direct}), self.templates)
-
     def without_examples(self) -> "Prompts":
         """Returns the prompts for a helper that may not see the training pairs.
 
@@ -169,7 +165,7 @@ class Prompts:
     def feedback(self, turn: Turn, puzzle: Puzzle, readers_own: Turn | None = None, always: bool = False) -> str:
         """Returns how a turn's program did, or "" if that is not shown. `always` shows it without --feedback."""
         is_wanted = self.settings.feedback or (always and turn.answer and turn.answer.program)
-        gives_grids = self.settings.own_values_of(turn.model).get("direct") if turn.direct is None else turn.direct
+        gives_grids = self.settings.own_values_of(turn.model).get("direct")
         if turn.is_prose or not is_wanted or gives_grids or (turn.answer and not turn.answer.program):
             return ""
         disputed = disputed_tests(readers_own.answer, turn.answer) if readers_own and self.settings.disputes else []

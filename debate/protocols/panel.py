@@ -123,19 +123,16 @@ class Panel:
             raise TypeError('helper() takes a name, as in panel.helper("judge")')
         if sees not in get_args(Sight):
             raise ValueError(f"sees is one of {', '.join(get_args(Sight))}, not {sees!r}")
-        if not isinstance(direct, bool | None):
-            raise TypeError(f"direct takes True or False, not {direct!r}")
         puzzle = None if puzzle is None else checked_puzzle(puzzle, self._runner.puzzle)
-        model = self._model_named(model, temperature, reasoning_effort)
-        usually_direct = self._runner.prompts.for_model(model).settings.direct
+        model = self._model_named(model, temperature, reasoning_effort, direct)
         has_several_tests = len(puzzle.tests) > 1 if puzzle else self._runner.has_several_tests
-        if has_several_tests and (usually_direct if direct is None else direct):
+        if has_several_tests and self._runner.prompts.for_model(model).settings.direct:
             raise InputError(
                 f"the helper {name} gives one grid, but a puzzle has several test inputs; "
                 "use --direct, or give it one of them with puzzle=….only([index])"
             )
         helper = Agent(len(self._seats), model, view=checked_view(view), helper=storable(name), sees=sees)
-        return self._add(replace(helper, puzzle=puzzle, direct=None if direct == usually_direct else direct))
+        return self._add(replace(helper, puzzle=puzzle))
 
     def sample(self, model: str | None = None) -> Coroutine[Any, Any, Turn]:
         """Asks a new helper for a model's next sample, which is the very call that voting makes. Await the result.
@@ -216,20 +213,25 @@ class Panel:
             raise ValueError(f"there is no template {file}.jinja; put it in the folder that --prompts names")
         return templates.render(file, **{"direct": self.direct} | variables)
 
-    def _model_named(self, model: str | None, temperature: float | None = None, effort: str | None = None) -> str:
+    def _model_named(
+        self, model: str | None, temperature: float | None = None, effort: str | None = None, direct: bool | None = None
+    ) -> str:
         """Opens a helper's model and returns its name, which includes any setting that differs from the model's."""
         settings, models = self._runner.settings, self._runner.models
         found = models[(settings.judge_model if model == "judge" else model) or settings.model[0]]
-        if temperature is None and effort is None:
-            return found.name
+        if not isinstance(direct, bool | None):
+            raise TypeError(f"direct takes True or False, not {direct!r}")
         if not (temperature is None or (isinstance(temperature, int | float) and 0 <= temperature < math.inf)):
             raise ValueError(f"temperature takes a number from 0 up, not {temperature!r}")
         if not (effort is None or (isinstance(effort, str) and re.fullmatch(r"[\w-]+", effort))):
             raise ValueError(f'reasoning_effort takes a word such as "high", not {effort!r}')
         plain, changes = split_variant(found.name)
-        asked = {"temperature": temperature, "reasoning_effort": effort}
+        asked = {"temperature": temperature, "reasoning_effort": effort, "direct": direct}
         changes |= {name: value for name, value in asked.items() if value is not None}
-        changes = {name: value for name, value in changes.items() if value != getattr(models[plain].settings, name)}
+        if not changes:
+            return found.name
+        usual = dict(models[plain].settings) | {"direct": settings.for_model(plain).direct}
+        changes = {name: value for name, value in changes.items() if value != usual[name]}
         return models[name_of_variant(plain, **changes)].name
 
     def _agent(self, seat: int, model: str) -> Agent:
@@ -309,7 +311,8 @@ class Panel:
 
     def _draw_for(self, agent: Agent, round: int, cue: Cue) -> int | None:
         """Returns what takes the place of the agent's seat in its call's key, or None if the seat stays."""
-        has_own_ways = agent.helper and (agent.puzzle or agent.direct is not None or agent.view != ORIGINAL)
+        answers_otherwise = "direct" in split_variant(agent.model)[1]
+        has_own_ways = agent.helper and (agent.puzzle or answers_otherwise or agent.view != ORIGINAL)
         if has_own_ways or not as_asked(agent, round, cue).is_sample:
             return self._next_draw(agent, round, cue) if agent.helper else None
         if self._runner.models[agent.model].recorded:  # Its first attempt comes first, in whichever seat it sits.

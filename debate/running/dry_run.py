@@ -78,7 +78,7 @@ class DryRun:
             return await call.model.model.reply(call.request, call.seed)
         setup, plan = self.setups[payer.run], self.plans[payer.run]
         prompts = setup.prompts.for_model(call.model.name)
-        habits = self.habits_of(call.model, prompts.settings.direct if call.direct is None else call.direct)
+        habits = self.habits_of(call.model, prompts.settings.direct)
         # Replies are written at full length only if a context window is set, because prompts may then be shortened.
         visible = round(min(call.request.max_tokens or math.inf, habits.completion.likely) * habits.quoted_share)
         written = visible if call.model.settings.context_window else INVENTED_TOKENS

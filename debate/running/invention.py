@@ -37,7 +37,7 @@ class Inventor:
             return invented_step(call, length)
         grid = [[int(digit, 16) % 10 for digit in call.key[:6]]]
         answer: Grid | str = grid
-        if not (prompts.settings.direct if call.direct is None else call.direct):
+        if not prompts.settings.direct:
             answer = f"def solve(grid):\n    return {grid}"
             self.grids[answer] = grid
         form = "json" if call.request.json_schema or call.request.tool else prompts.form

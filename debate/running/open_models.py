@@ -45,7 +45,7 @@ class OpenModels(dict[str, ConfiguredModel]):
         """Opens a model once more under other settings, which may need another API or be refused."""
         plain, named = self[name], self.experiment.models
         if plain.recorded:
-            raise InputError(f"{name} is recorded, so a helper cannot give it another temperature or effort")
+            raise InputError(f"{name} is recorded, so a helper cannot change its temperature, effort or kind of answer")
         own = {name: named[name].model_copy(update=changes)} if name in named else {}
         experiment = self.experiment.model_copy(update=changes | {"models": named | own})
         model = self.roster.configure(self.given[name], experiment, seated=bool(plain.style))

@@ -23,7 +23,7 @@ from debate.store.records import ArmRecord, Case, Turn, TurnId
 from debate.store.store import Store
 from debate.verdicts.rulings import with_rulings
 
-ASKED = {"model", "helper", "sees", "other_puzzle", "direct", "is_prose", "reads", "labels", "say"}
+ASKED = {"model", "helper", "sees", "other_puzzle", "is_prose", "reads", "labels", "say"}
 # The rule by which the method stops decides how voting does, so it counts even where the turns are the same.
 ENDING = {"returned", "in_order", "agreement", "ended"}
 OF_READING = ("share", "feedback")

@@ -154,7 +154,8 @@ class Setup:
             known = ", ".join(dict.fromkeys([*self.models, *self.experiment.models, "judge"]))
             raise ValueError(f"there is no model {name} for a helper; the models are {known}")
         model = self.models.open(self.experiment.judge_model if is_judge else name, seated=True)
-        style = model.style | {"direct": self.settings.direct, "thinking_markers": model.settings.thinking_markers}
+        style = {setting: value for setting, value in model.style.items() if setting != "direct"}
+        style["thinking_markers"] = model.settings.thinking_markers
         self.helper_styles[name] = style | ({} if self.settings.runs_code else {"tools": "none"})
         return model
 
@@ -184,7 +185,8 @@ class Setup:
     @property
     def runs_code(self) -> bool:
         """Whether the agents, or the helpers in the outline, are paid for code."""
-        return self.settings.runs_code or any(turn.direct is False for turn in self.foreseen_turns)
+        foreseen = {turn.model for turn in self.foreseen_turns}
+        return self.settings.runs_code or not all(self.settings.for_model(model).direct for model in foreseen)
 
     @property
     def foreseen_turns(self) -> list[Turn]:

@@ -38,13 +38,19 @@ Tools = Literal["none", "python"]
 ToolCalls = Literal["functions", "fenced"]
 # What a named model can set for its own seats, beside its role.
 STYLE = ("direct", "vision", "grid_format", "tools", "tool_calls")
-VARIANT = re.compile(r"(.+?)(?:@temperature=(\d+(?:\.\d+)?(?:e[+-]\d+)?))?(?:@reasoning_effort=([\w-]+))?", re.DOTALL)
+VARIANT = re.compile(
+    r"(.+?)(?:@temperature=(\d+(?:\.\d+)?(?:e[+-]\d+)?))?(?:@reasoning_effort=([\w-]+))?(?:@direct=(true|false))?",
+    re.DOTALL,
+)
 
 
-def name_of_variant(model: str, temperature: float | None = None, reasoning_effort: str | None = None) -> str:
+def name_of_variant(
+    model: str, temperature: float | None = None, reasoning_effort: str | None = None, direct: bool | None = None
+) -> str:
     """Names a model that a helper uses with settings of its own, as in "gpt@temperature=0". It is another model."""
     name = model if temperature is None else f"{model}@temperature={abs(float(temperature))}".removesuffix(".0")
-    return name if reasoning_effort is None else f"{name}@reasoning_effort={reasoning_effort}"
+    name = name if reasoning_effort is None else f"{name}@reasoning_effort={reasoning_effort}"
+    return name if direct is None else f"{name}@direct={json.dumps(direct)}"
 
 
 def split_variant(name: str) -> tuple[str, dict[str, Any]]:
@@ -52,8 +58,13 @@ def split_variant(name: str) -> tuple[str, dict[str, Any]]:
     found = VARIANT.fullmatch(name)
     if not found:
         return name, {}
-    changes = {"temperature": found[2] and float(found[2]), "reasoning_effort": found[3]}
-    return found[1], {setting: value for setting, value in changes.items() if value is not None}
+    plain, temperature, effort, direct = found.groups()
+    changes = {
+        "temperature": temperature and float(temperature),
+        "reasoning_effort": effort,
+        "direct": direct and direct == "true",
+    }
+    return plain, {setting: value for setting, value in changes.items() if value is not None}
 
 
 def as_parameters(value: object) -> object:

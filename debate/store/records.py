@@ -113,8 +113,6 @@ class Turn(Frozen):
     """How much of the puzzle the agent was shown."""
     other_puzzle: str | None = None
     """The hash of the puzzle that a helper was given in place of the task's. `answer` is then about that puzzle."""
-    direct: bool | None = None
-    """Whether a helper was asked for a grid, if the protocol chose that."""
     is_prose: bool = False
     """True if the turn came from `panel.ask`, so that it has a text and no answer."""
     role: str | None = None

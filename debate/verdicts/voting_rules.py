@@ -13,6 +13,8 @@ from typing import Literal, NamedTuple, TypeVar
 
 from arc.task import digest
 from debate.models.chat import total_cost
+from debate.settings.experiment import standard_verdict
+from debate.settings.models import name_of_variant, split_variant
 from debate.store.records import Agreement, ArmRecord, Case, Receipt, Rule, Turn, Vote
 
 Unit = Literal["cost_usd", "tokens"]
@@ -204,7 +206,21 @@ def sizings_for(spend: Spend, models: Sequence[str], seats: Sequence[str], banks
     return sizings
 
 
-def arm_of(vote: Vote, samples: Mapping[str, Sequence[Turn]], offset: float, verdict: str) -> ArmRecord | None:
+def voter_for(model: str, has_several_tests: bool) -> str:
+    """Returns the model whose samples stand against one that a method paid for.
+
+    That is the model itself, unless it is a variant that gives one grid and some case needs several.
+    """
+    plain, changes = split_variant(model)
+    return name_of_variant(plain, **changes | {"direct": None}) if has_several_tests else model
+
+
+def verdict_of(samples: Sequence[Turn]) -> str:
+    """Returns the verdict that ranks a vote. It follows from what the voters gave, whatever the run's agents give."""
+    return standard_verdict(direct=not any(turn.answer and turn.answer.program for turn in samples))
+
+
+def arm_of(vote: Vote, samples: Mapping[str, Sequence[Turn]], offset: float) -> ArmRecord | None:
     """Returns the record of a vote on one case, or None if a sample that it needs is missing.
 
     `samples` holds each model's turns in the order of their seats. The record's seats count the vote's own samples.
@@ -221,6 +237,6 @@ def arm_of(vote: Vote, samples: Mapping[str, Sequence[Turn]], offset: float, ver
     # The curve of a vote that can stop is the same rule at smaller sizes.
     waves = [max(1, round(share * vote.size)) for share in CURVE_SHARES] if STOPS[vote.rule] else []
     ended = "its samples agreed" if count.has_stopped and turns[-1].receipts else ""
-    return (
-        ArmRecord(turns=turns, verdict=verdict, agreement=STOPS[vote.rule], waves=waves, ended=ended) if turns else None
-    )
+    if not turns:
+        return None
+    return ArmRecord(turns=turns, verdict=verdict_of(turns), agreement=STOPS[vote.rule], waves=waves, ended=ended)

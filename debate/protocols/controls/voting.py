@@ -17,7 +17,7 @@ from debate.protocols.control import Control, Slot, TryOut
 from debate.protocols.panel import Panel
 from debate.settings.experiment import Settings, standard_verdict
 from debate.store.records import SAMPLES, VOTING, ArmRecord, Case, Turn, Vote
-from debate.verdicts.voting_rules import CURVE_SHARES, Bank, Sample, Sizing, Spend, offset_of, sizings_for
+from debate.verdicts.voting_rules import CURVE_SHARES, Bank, Sample, Sizing, Spend, offset_of, sizings_for, voter_for
 
 # The cost of a model's samples is first learned on a few cases, since the spend may not buy one for each. Unless it
 # buys several, the number of cases then grows by this factor with each wave.
@@ -57,7 +57,8 @@ class Voting(Control):
     def observe(self, slot: Slot, case: Case, runner: TurnRunner) -> None:
         record = case.debate
         judges = [call.model for ruling in record.rulings for call in ruling.calls]
-        paid = dict.fromkeys([*(turn.model for turn in record.turns if turn.receipts), *judges])
+        voters = [voter_for(turn.model, runner.has_several_tests) for turn in record.turns if turn.receipts]
+        paid = dict.fromkeys([*voters, *judges])
         for model in paid:
             if limit := sample_limit(runner.models[model].identity, runner.settings.repeats):
                 self.limits[model] = limit
@@ -123,7 +124,7 @@ class Voting(Control):
 
     @classmethod
     def verdict_under(cls, settings: Settings) -> str:
-        """Returns the standard verdict. The run's own may suit the method and ruin a vote."""
+        """Returns a verdict that keeps the run's judge off the stored samples. `verdict_of` ranks the votes."""
         return standard_verdict(settings.direct)
 
     @classmethod

@@ -1,6 +1,8 @@
 """Helpers with puzzles and settings of their own, planted answers, ordered attempts and a memory."""
 
 import asyncio
+import csv
+import itertools
 import json
 import random
 import zipfile
@@ -14,6 +16,7 @@ from mixed_agents import failing_on
 import arc
 import debate
 from arc.disguise import without_any_disguise
+from debate.analysis.samples import gathered
 from debate.store.database import FILENAME
 
 MIRRORING = "def solve(grid):\n    return [row[::-1] for row in grid]"
@@ -189,6 +192,33 @@ def test_a_model_at_another_temperature_is_another_model_for_the_bank(lab):
         sent = case.request(case.arms[f"samples:{name}"].calls[0])
         assert (sent.temperature, sent.reasoning_effort) == settings
     assert result.cost_usd == pytest.approx(2e-6 * (result.tokens["prompt"] + result.tokens["completion"]))
+
+
+def test_a_helper_that_writes_programs_gains_nothing_on_voting_by_that_alone(lab):
+    async def protocol(panel):
+        return [await panel.turn(panel.helper("coder", direct=False)) for _ in range(3)]
+
+    def seldom_passes(asked):
+        return MIRROR if next(numbers) % 3 == 0 else COPY
+
+    numbers = itertools.count()
+    result = lab.run(seldom_passes, {"concurrency": 1}, protocol=protocol, control="voting", price=(1, 1))
+    assert result.models == [f"{MODEL}@direct=false"]
+    assert [(rule.models, rule.score) for rule in result.voting_rules] == [(result.models, 1)] * 3
+    [case] = lab.cases(result)
+    assert [turn.draw for turn in case.debate.turns] == [-101, -102, -103]  # as in the keys of stored calls
+    table = lab.command(f"table --at-cost {result.arms['debate'].cost_usd} --format csv").out
+    *_, voting = csv.DictReader(table.splitlines())
+    assert float(voting["score"]) == 1  # although most of its programs agree on a wrong grid
+
+
+@pytest.mark.parametrize(("tests", "voters"), [(1, [MODEL, f"{MODEL}@direct=true"]), (2, [MODEL])])
+def test_voting_takes_a_helpers_grids_only_if_they_can_answer_every_case(lab, tests, voters):
+    (lab.folder / "mine.py").write_text(PROTOCOLS)
+    lab.write_tasks(1, tests)
+    result = lab.run(lambda _: MIRROR, protocol="mine.py:tested", direct=False, control="voting", price=(1, 1))
+    assert list(dict.fromkeys(rule.models[0] for rule in result.voting_rules)) == voters
+    assert list(gathered({result.run: list(debate.load(lab.out).transcripts(result.run))})[result.run]) == voters
 
 
 def test_a_helpers_view_is_shown_and_mapped_back_and_gives_no_sample(lab):
