@@ -1,6 +1,8 @@
 """Disguises a task by turning, mirroring and recolouring it, so that a model is less likely to recall its answer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import permutations
 
 from arc.dice import Dice
 from arc.grid import Grid
@@ -46,15 +48,25 @@ def original_of(task: Task) -> Task:
     return task.original if isinstance(task, Disguised) else task
 
 
-def without_any_disguise(grid: Grid) -> bytes:
-    """Returns a value that two grids share if and only if one is the other turned, mirrored and recoloured."""
+def without_any_disguise(*grids: Grid) -> bytes:
+    """Returns a value that two groups of grids share if and only if one view turns the one group into the other.
+
+    The order of the grids does not matter. Every order is tried, so a group must be small.
+    """
     forms = []
-    for lines in (list(map(bytes, grid)), list(map(bytes, zip(*grid, strict=True)))):
-        for cells in (b"".join(lines), b"".join(reversed(lines))):
-            for order in (cells, cells[::-1]):
-                seen = bytes(dict.fromkeys(order))
-                forms.append(b"%d:" % len(lines) + order.translate(bytes.maketrans(seen, bytes(range(len(seen))))))
+    for turned in zip(*map(in_every_geometry, grids), strict=True):
+        for order in permutations(turned):
+            text = b"".join(order)
+            seen = bytes(colour for colour in dict.fromkeys(text) if colour in COLOURS)
+            forms.append(text.translate(bytes.maketrans(seen, bytes(range(len(seen))))))
     return min(forms)
+
+
+def in_every_geometry(grid: Grid) -> Iterator[bytes]:
+    """Yields a grid's cells in each of the eight ways to turn and mirror it, with / between rows and ; at the end."""
+    for lines in (list(map(bytes, grid)), list(map(bytes, zip(*grid, strict=True)))):
+        for cells in (b"/".join(lines), b"/".join(reversed(lines))):
+            yield from (cells + b";", cells[::-1] + b";")
 
 
 def disguising_view(task: Task, seed: int) -> View:

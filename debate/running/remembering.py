@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from arc import InputError, Task
+from arc import InputError, Puzzle, Task
+from arc.disguise import original_of
 from arc.views import ORIGINAL
 from debate.agents.peer_view import seen_in, with_stored_text
 from debate.agents.remembered import Memory, Remembered
@@ -20,6 +21,7 @@ def read_memory(given: str | None, folder: Path) -> tuple[Memory, MemorySource |
     if given is None:
         return Memory(), None
     entries: list[Remembered] = []
+    originals: list[Puzzle] = []
     calls: list[Receipt] = []
     with Store(folder) as store:
         run = store.run(given)
@@ -28,11 +30,13 @@ def read_memory(given: str | None, folder: Path) -> tuple[Memory, MemorySource |
         for task in store.tasks(run):
             cases = store.cases(run, task.id)
             calls += [call for case in cases for call in case.debate.calls]
-            entries += [entry_of(task, turn, store, prompts) for turn in passing_turns(cases)[:1]]
+            if passing := passing_turns(cases):
+                entries.append(entry_of(task, passing[0], store, prompts))
+                originals.append(original_of(task).puzzle)
     if not entries:
         raise InputError(f"--memory {given}: that run has no program that passed every training pair of its task")
     spend = Spend.of(calls)
-    return Memory(entries), MemorySource(run=run.id, cost_usd=spend.cost_usd, tokens=round(spend.tokens))
+    return Memory(entries, originals), MemorySource(run=run.id, cost_usd=spend.cost_usd, tokens=round(spend.tokens))
 
 
 def check_source(run: Run, store: Store) -> None:

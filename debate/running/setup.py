@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from arc import InputError, Task
-from arc.disguise import in_disguise
+from arc.disguise import in_disguise, original_of
 from arc.selection import in_drawn_order
 from debate.agents.turn import TurnRunner
 from debate.answers.execution import Programs
@@ -229,7 +229,7 @@ class Setup:
             replies,
             payer,
             programs,
-            recall=partial(self.memory.apart_from, key.task.puzzle),
+            recall=partial(self.memory.apart_from, key.task.puzzle, original_of(key.task).puzzle),
             has_several_tests=self.has_several_tests,
             tests=key.tests,
         )
