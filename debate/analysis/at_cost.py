@@ -24,9 +24,9 @@ from debate.analysis.methods import Family
 from debate.analysis.notes import Note, about, another_metric, distinct, few_recorded, lost_turns, note
 from debate.analysis.result import Result
 from debate.analysis.samples import ModelSamples
-from debate.analysis.voting_at_cost import CasesOf, TaskBudget, VoteAtCost, VotingOnTasks
+from debate.analysis.voting_at_cost import CasesOf, TaskBudget, VoteAtCost, VotingOnTasks, most_spend
 from debate.store.records import VOTING
-from debate.verdicts.voting_rules import Unit
+from debate.verdicts.voting_rules import CLOSE_ENOUGH, Unit
 
 # A printed cost has three figures, so one that is typed back in counts as that run's.
 ROUNDING = 0.005
@@ -165,7 +165,8 @@ class MethodsAtCost:
         if self.is_a_vote(family) and buys_a_sample:  # Interpolation would understate it.
             voting = self.voting_on(runs[dearest].tasks_hash)
             vote = voting.vote(voting.panel_of(dearest), "fixed")
-            self.note_what_is_lacking([vote])
+            if most_spend(vote.voters, self.budget.unit) >= (1 - CLOSE_ENOUGH) * self.budget.amount:
+                self.note_what_is_lacking([vote])
             found, reason = (
                 AtCost(found.spends, {}, vote.scores if vote.is_settled and not vote.ran_out else {}),
                 "too_few_samples",
@@ -185,7 +186,8 @@ class MethodsAtCost:
         short = [vote.voters for vote in votes if not vote.is_settled]
         # A model that has the samples for its own votes has those for a mix.
         short = [voters for voters in short if len(voters) == 1] or short
-        self.lacking = list(dict.fromkeys([*self.lacking, *(samples for voters in short for samples in voters)]))
+        wanted = [samples for voters in short for samples in voters if not samples.is_used_up]
+        self.lacking = list(dict.fromkeys([*self.lacking, *wanted]))
 
     def votes(self) -> list[VoteAtCost]:
         """Returns the voting rules of the methods that have a score, the strongest first.

@@ -42,6 +42,11 @@ class ModelSamples:
         """The most samples that a case can have, if the model is a recorded one."""
         return self.run.sample_limits.get(self.model)
 
+    @property
+    def is_used_up(self) -> bool:
+        """Whether every case already holds all that a recorded model can give."""
+        return self.limit is not None and all(len(self.of_case(case)) >= self.limit for case in self.cases)
+
     def of_case(self, case: Transcript) -> list[Turn]:
         return [turn for _, turn in sorted(self.by_seat[place_of(case)].items())]
 

@@ -136,6 +136,16 @@ def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: Tas
     return VoteAtCost(voters, rule, scores, is_settled or is_free, counts_of(records), vote.ran_out)
 
 
+def most_spend(voters: Voters, unit: Unit) -> float:
+    """Returns about what a fixed vote spends on a task before a recorded model runs out of samples."""
+    rounds = [each.limit / voters.count(each) for each in voters if each.limit]
+    if not rounds:
+        return math.inf
+    cases = voters[0].cases
+    tasks = len({(case.task.id, case.seed) for case in cases})
+    return min(rounds) * sum(each.usual_cost(unit) for each in voters) * len(cases) / tasks
+
+
 def costs_of_votes(samples: ModelSamples, tasks: int, budget: TaskBudget) -> list[float]:
     """Returns what a task costs with 0, 1, 2 and more samples, as far as every case has them."""
     columns = zip(*map(samples.of_case, samples.cases), strict=False)

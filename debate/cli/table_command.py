@@ -78,8 +78,12 @@ def table_at_cost(
     if baseline and not baseline.found.scores:
         say(f"There are no differences, because {baseline.family.name} has no score at this spend.")
     for samples in scored.lacking:
-        say(f"Voting needs more samples of {samples.model} at this spend. Buy them, and list the new run too:")
-        say(command_to_buy(whole, samples, budget))
+        lack = f"Voting needs more samples of {samples.model} at this spend."
+        if line := command_to_buy(whole, samples, budget):
+            say(f"{lack} Buy them, and list the new run too:")
+            say(line)
+        else:
+            say(lack)
     return table
 
 

@@ -91,6 +91,44 @@ def test_a_helpers_model_must_have_voted_too(lab, expert):
     assert table(lab, "--at-cost 200tokens")["consulted"]["difference"] == "0.0"
 
 
+OWN = """
+import debate
+
+
+class Own:
+    identity = "own"
+
+    async def reply(self, request, seed):
+        return debate.Reply(text="<answer>[[1]]</answer>", usage=debate.Usage(prompt=90, completion=10))
+
+
+async def cold(panel):
+    return [await panel.turn(panel.helper("h", temperature=0, direct=False), say="Go.") for _ in range(3)]
+"""
+
+
+@pytest.mark.parametrize("model", ["mine.py:Own", "named --config lab.toml"])
+@pytest.mark.parametrize("method", ["--agents 1 --rounds 3", "--protocol mine.py:cold"])
+def test_the_command_runs_as_printed_however_the_model_was_reached(lab, model, method):
+    (lab.folder / "mine.py").write_text(OWN)
+    (lab.folder / "role.txt").write_text("Be brief.")
+    settings = f'model = "compatible/far"\nbase_url = "{lab.server.url}"\nrole = "role.txt"\nmax_tokens = 77\n'
+    (lab.folder / "lab.toml").write_text(f"[models.named]\n{settings}")
+    lab.server.script = at_one_price(echo)
+    assert lab.debate(f"--model {model} {method} --direct").status == 0
+    (lab.folder / "lab.toml").unlink()
+    assert lab.command("", *command_in(lab.command("table --at-cost 300tokens"))).status == 0
+    done = lab.command("table --at-cost 300tokens")
+    assert "| voting" in done.out and "more samples" not in done.err
+
+
+def test_no_command_is_offered_for_a_model_that_was_an_object(lab):
+    exec(OWN, names := {})
+    lab.run(model=[names["Own"]()], agents=1, rounds=3)
+    said = lab.command("table --at-cost 300tokens").err
+    assert "more samples of own" in said and " -m debate " not in said
+
+
 def test_a_vote_is_known_by_what_it_does_and_not_by_its_name(lab):
     async def poll(panel):
         await asyncio.gather(*map(panel.turn, panel.agents))
