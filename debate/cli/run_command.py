@@ -58,7 +58,7 @@ def print_plans(planned: Sequence[Planned], as_json: bool, several: bool) -> Non
         return
     plans = [each.plan for each in planned]
     facts = [{"count": count(each.tasks, "task"), "tasks": f"tasks {each.tasks_hash[:6]}"} for each in planned]
-    labels = labels_of([Described(each.settings, own) for each, own in zip(planned, facts, strict=True)])
+    labels = labels_of([Described(each.settings, own, each.models) for each, own in zip(planned, facts, strict=True)])
     rows = [plan_row(text_of(label), [plan]) for label, plan in zip(labels, plans, strict=True)]
     if several:
         rows.append(plan_row("total", plans))

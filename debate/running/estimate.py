@@ -9,6 +9,7 @@ from debate.models.chat import Usage
 from debate.running.experience import Pilot, Place, Range, mean_of
 from debate.settings.fields import Frozen
 from debate.store.records import holds_samples
+from debate.store.run import Run
 
 # Invented samples never stop a vote. Real ones let it spend more on the other tasks, so more are needed in all.
 SAMPLES_NEEDED = Range(1, 1.25, 2)
@@ -144,3 +145,10 @@ class Planned(NamedTuple):
     tasks: int
     tasks_hash: str
     plan: Plan
+    models: list[str]
+    """Its seated models, its judge and those of its helpers."""
+
+    @classmethod
+    def of(cls, run: Run, plan: Plan) -> "Planned":
+        models = [model for model in run.identities if model != run.settings.parser_model]
+        return cls(run.id, run.settings.as_dict(), len(run.tasks), run.spec.tasks_hash, plan, models)

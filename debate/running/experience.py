@@ -3,14 +3,16 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from statistics import fmean, stdev
 from typing import NamedTuple
 
 from debate.models.chat import Usage
 from debate.models.configured import ConfiguredModel
 from debate.models.tokens import prompt_tokens
+from debate.settings.models import split_variant
 from debate.store.records import Case, Receipt, holds_samples
 from debate.store.run import Run
 from debate.store.spec import TASKS
@@ -58,14 +60,19 @@ GUESS = Habits(Range(200, 1000, 20_000), "a guess of 1,000 tokens a reply, as th
 def habits_of(model: ConfiguredModel, direct: bool, store: Store) -> Habits:
     """Learns from a model's stored replies at the same reasoning effort, whether agents, helpers or judges gave them.
 
-    Runs with the same kind of answer are preferred. Each task counts as one observation, and too few give a guess.
+    Replies with the same kind of answer are preferred. Each task counts as one observation, and too few give a guess.
     """
     runs = store.runs()[::-1]
-    tasks = replies_by_task(model, [run for run in runs if direct in kinds_of_answer(run)], store)
+    typical = partial(is_typical, model=model, store=store)
+    tasks = replies_by_task(model, runs, store, lambda run, call: gives_grids(run, call) == direct and typical(call))
     if len(tasks) < FEWEST_TASKS:
-        tasks = replies_by_task(model, runs, store)
+        tasks = replies_by_task(model, runs, store, lambda _, call: typical(call))
     if len(tasks) < FEWEST_TASKS:
-        return GUESS
+        tasks = replies_by_task(model, runs, store, lambda *_: True)
+        if len(tasks) < FEWEST_TASKS:
+            return GUESS
+        basis = f"a guess of 1,000 tokens a reply of {model.name}, whose stored replies had another effort or cap"
+        return replace(GUESS, basis=basis, prompt_ratio=prompt_ratio(tasks, store))  # prompts are billed alike
     usages = {key: usage for task in tasks for key, usage in task.usages.items()}
 
     def share(part: str, whole: str) -> float:
@@ -73,7 +80,6 @@ def habits_of(model: ConfiguredModel, direct: bool, store: Store) -> Habits:
         return totals[0] / max(1, totals[1])
 
     keys = [next(iter(task.usages)) for task in tasks[:PROMPTS_COUNTED]]
-    counted = sum(prompt_tokens(store.request(key)) for key in keys)
     # Not every server counts reasoning apart, so it is also measured in the replies themselves.
     replies = [reply for reply in map(store.reply, keys) if reply]
     thinking, text = (sum(len(getattr(reply, part)) for reply in replies) for part in ("thinking", "text"))
@@ -82,16 +88,16 @@ def habits_of(model: ConfiguredModel, direct: bool, store: Store) -> Habits:
     quoted_length = fmean(usages[key].completion for key in read or usages)
     return Habits(
         completion=mean_of([fmean(usage.completion for usage in task.usages.values()) for task in tasks]),
-        basis=f"{len(usages):,} stored replies of {model.name} to {len(tasks)} tasks",
+        basis=f"{len(usages):,} stored replies of {split_variant(model.name)[0]} to {len(tasks)} tasks",
         quoted_share=quoted_length * (1 - hidden_share) / max(1, fmean(usage.completion for usage in usages.values())),
-        prompt_ratio=sum(usages[key].prompt for key in keys) / counted,
+        prompt_ratio=prompt_ratio(tasks, store),
         cached_share=share("cached", "prompt"),
         cache_write_share=share("cache_write", "prompt"),
     )
 
 
-def kinds_of_answer(run: Run) -> set[bool]:
-    return {run.settings.for_model(name).direct for name in run.settings.model}
+def gives_grids(run: Run, call: Receipt) -> bool:
+    return bool(run.settings.own_values_of(call.model).get("direct", run.settings.direct))
 
 
 @dataclass
@@ -102,7 +108,14 @@ class TaskReplies:
     """The key of a reply for each time that a turn read it."""
 
 
-def replies_by_task(model: ConfiguredModel, runs: Sequence[Run], store: Store) -> list[TaskReplies]:
+def prompt_ratio(tasks: Sequence[TaskReplies], store: Store) -> float:
+    firsts = dict(next(iter(task.usages.items())) for task in tasks[:PROMPTS_COUNTED])
+    return sum(usage.prompt for usage in firsts.values()) / sum(prompt_tokens(store.request(key)) for key in firsts)
+
+
+def replies_by_task(
+    model: ConfiguredModel, runs: Sequence[Run], store: Store, counts: Callable[[Run, Receipt], bool]
+) -> list[TaskReplies]:
     by_task: defaultdict[str, TaskReplies] = defaultdict(TaskReplies)
     for run in runs:
         names = {name for name, identity in run.identities.items() if identity == model.identity}
@@ -110,7 +123,7 @@ def replies_by_task(model: ConfiguredModel, runs: Sequence[Run], store: Store) -
             continue
         for task, case in finished_cases(run, store):
             for call in case.calls():
-                if call.model in names and call.usage and is_typical(call, model, store):
+                if call.model in names and call.usage and counts(run, call):
                     by_task[task].usages[call.key] = call.usage
             if task in by_task:
                 arm = case.debate

@@ -284,5 +284,4 @@ async def estimate_all(experiments: Sequence[Experiment], options: Options) -> l
         waiting = Batches(ready.store).waiting([setup.run.id for setup in ready.setups])
         if waiting:
             log.warning(f"{waiting:,} of the calls to send wait in a batch already, and will not be sent again.")
-    runs = [setup.run for setup in ready.setups]
-    return [Planned(run.id, run.settings.as_dict(), len(run.tasks), run.spec.tasks_hash, plans[run.id]) for run in runs]
+    return [Planned.of(setup.run, plans[setup.run.id]) for setup in ready.setups]
