@@ -52,7 +52,7 @@ def figures(found: Difference, sign: int = 1) -> str:
     return f"{100 * found.confidence:.4g}% interval {low} to {high}; {p}"
 
 
-def advice(found: Difference) -> list[str]:
+def advice(found: Difference, can_repeat: bool = True) -> list[str]:
     """Says how many tasks would settle an inconclusive comparison, but never asks for more than the set has."""
     if found.outcome != "inconclusive" or not (found.tasks_needed_range and found.tasks_for_no_difference):
         return []
@@ -65,9 +65,11 @@ def advice(found: Difference) -> list[str]:
         proviso = "" if found.tasks_available else ", if the set has that many"
         find = f"About {f'{least:,} to ' if least < most else ''}{most:,} tasks would detect {gap}{proviso}."
     elif least <= available:
-        find = f"Detecting {gap} takes at least {least:,} tasks. If all {available:,} are not enough, {repeats}."
+        find = f"Detecting {gap} takes at least {least:,} tasks."
+        find += f" If all {available:,} are not enough, {repeats}." * can_repeat
     else:
-        find = f"The set has {available:,} task{'s' * (available != 1)}, too few to detect {gap}, but {repeats}."
+        find = f"The set has {available:,} task{'s' * (available != 1)}, too few to detect {gap}"
+        find += f", but {repeats}." if can_repeat else "."
     if for_none > available:
         return [find]
     return [find, f"If there is no difference, about {for_none:,} tasks would show that."]

@@ -110,6 +110,8 @@ class Result(Frozen):
     turns: dict[str, int]
     tokens: dict[str, int | None]
     tokens_estimated: bool
+    cost_estimated: bool
+    """True if some dollars were worked out from estimated tokens."""
     cost_usd: float | None
     memory_cost_usd: float | None = None
     memory_tokens: int | None = None

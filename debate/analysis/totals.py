@@ -60,6 +60,7 @@ def result_of(tally: Tally) -> Result:
         turns=dict(tally.turns),
         tokens={kind: sum(getattr(usage, kind) for usage in known) if known == usages else None for kind in kinds},
         tokens_estimated=any(usage.estimated for usage in known),
+        cost_estimated=any(usage.estimated and usage.prompt_usd is not None for usage in known),
         cost_usd=total_cost(usages),
         memory_cost_usd=run.memory.cost_usd if run.memory else None,
         memory_tokens=run.memory.tokens if run.memory else None,

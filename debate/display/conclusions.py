@@ -9,6 +9,7 @@ from arc import claims
 from arc.metrics import METRICS, is_of_agents
 from debate.analysis.comparison import Comparison
 from debate.analysis.conclusion import Place, unit_of
+from debate.analysis.notes import Note
 from debate.analysis.result import Result
 from debate.display.names import metric_title, side_title
 from debate.display.phrases import capitalised, count, listed, percent, percent_interval, some_of, with_unit
@@ -59,9 +60,14 @@ def caveats_of_comparison(comparison: Comparison) -> list[str]:
     return sentences_of(comparison.notes, "this run" if comparison.arm else comparison.first.name)
 
 
+def advice_on(comparison: Comparison, notes: Sequence[Note]) -> list[str]:
+    """A recorded model seldom has the attempts for further repeats, so none are advised if the notes tell of one."""
+    return claims.advice(comparison, can_repeat=not any(note.kind.endswith("replayed") for note in notes))
+
+
 def statement_of(comparison: Comparison) -> list[str]:
     """Returns a comparison's claim, its advice on the number of tasks, and its caveats."""
-    return [claim_of(comparison), *claims.advice(comparison), *caveats_of_comparison(comparison)]
+    return [claim_of(comparison), *advice_on(comparison, comparison.notes), *caveats_of_comparison(comparison)]
 
 
 def caveats_of(result: Result) -> list[str]:
@@ -88,7 +94,7 @@ def answer_of(result: Result) -> list[str]:
 
 def against_controls(result: Result) -> list[str]:
     lead, *others = result.comparisons
-    said = [claim_of(lead), *claims.advice(lead), *map(claim_of, others)]
+    said = [claim_of(lead), *advice_on(lead, result.notes), *map(claim_of, others)]
     if lead.conclusive and not lead.is_informative:
         return ["This run says nothing about the method, because one side lost most of its turns.", *said]
     return said

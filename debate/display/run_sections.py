@@ -141,7 +141,8 @@ def spend_of(result: Result) -> list[str]:
     parts = [f"less {text(shared)} for calls that they share"] if shared > 0 else []
     parts += [f"plus {text(beyond)} for further samples of the voting rules"] if beyond else []
     how = f": the rows' {', '.join([text(rows), *parts])}" if parts else ""
-    about, tokens = "about " if result.tokens_estimated else "", "" if result.cost_usd else " tokens"
+    is_estimated, tokens = (result.cost_estimated, "") if result.cost_usd else (result.tokens_estimated, " tokens")
+    about = "about " if is_estimated else ""
     return [f"The run took {about}{text(total)}{tokens} in all{how}."]
 
 

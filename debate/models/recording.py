@@ -22,7 +22,9 @@ from debate.settings.models import RECORDED
 FORM = f"{RECORDED}PATH[:first][@DOLLARS]"
 HOW_TO_PRICE = f"Add the dollars for one attempt to its path, as in {RECORDED}PATH@0.50."
 # A price begins with a digit, because a shell turns $1.31 into .31.
-GIVEN = re.compile(rf"{RECORDED}(?P<path>.*?)(?P<first>:first)?(?:@(?P<price>[0-9]{{1,9}}(?:\.[0-9]+)?))?", re.S)
+GIVEN = re.compile(
+    rf"{RECORDED}(?P<path>.*?)(?:(?P<first>:first)|@(?P<price>[0-9]{{1,9}}(?:\.[0-9]+)?)){{0,2}}", re.DOTALL
+)
 IDENTITY = re.compile(r"recorded (\w+) attempts=([0-9])(?: price=([0-9.e-]+))?")
 
 
@@ -117,7 +119,9 @@ class Recording:
 
     def __init__(self, files: Files, spec: RecordedSpec) -> None:
         self.files, self.price = files, spec.price
-        self.identity = str(RecordedIdentity(files.content, 1 if spec.is_first_only else files.attempts, spec.price))
+        self.usable = 1 if spec.is_first_only else files.attempts
+        """How many attempts at each test input count as samples."""
+        self.identity = str(RecordedIdentity(files.content, self.usable, spec.price))
         self.attempts: dict[AttemptId, Attempt] = {}
         self.missing: list[str] = []
         """The run's tasks that the files lack."""
@@ -125,6 +129,18 @@ class Recording:
     @property
     def has_price(self) -> bool:
         return self.files.has_dollars or self.price is not None
+
+    def cost_of(self, metadata: object) -> float | None:
+        """Returns the dollars of an attempt at a task that the files have, or None if they are not known."""
+        cost = dollars_in(metadata) or self.price
+        is_unbilled = self.files.has_dollars and usage_in(metadata) is None
+        return 0.0 if cost is None and is_unbilled else cost
+
+    @property
+    def unpriced(self) -> int:
+        """How many of the attempts that a run can take have no known dollars."""
+        usable = [attempt for attempt in self.attempts.values() if attempt.number < self.usable]
+        return sum(self.cost_of(attempt.metadata) is None for attempt in usable)
 
     def take_up(self, tasks: Iterable[Task]) -> None:
         """Finds the attempts at a run's tasks, or raises InputError if the files are for other tasks."""
@@ -146,9 +162,7 @@ class Recording:
         grid, metadata = (to_answer(attempt.answer), attempt.metadata) if attempt else (None, None)
         answer = f"<answer>{json.dumps(grid)}</answer>" if grid else ""
         text = f"{text_in(metadata)}\n{answer}".strip()
-        usage = usage_in(metadata)
-        cost = dollars_in(metadata) or self.price
-        if cost is None and usage is None and self.files.has_dollars:  # There is no sign that a call was billed.
-            cost = 0.0
-        usage = (usage or tokens.estimated_usage(request, text)).model_copy(update={"cost_usd": cost})
+        is_missing = request.attempt is not None and request.attempt.task in self.missing
+        cost = 0.0 if is_missing and self.has_price else self.cost_of(metadata)
+        usage = (usage_in(metadata) or tokens.estimated_usage(request, text)).model_copy(update={"cost_usd": cost})
         return Reply(text=text, ending="stop" if grid else "empty", usage=usage, served_by=model_in(metadata))

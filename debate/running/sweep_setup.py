@@ -55,12 +55,16 @@ def prepare(experiments: Sequence[Experiment], roster: Roster) -> list[Setup]:
 
 
 def about_recordings(setup: Setup) -> Iterator[str]:
-    """Yields a warning for each recorded model that lacks tasks, or that the user has tried to price by its tokens."""
+    """Yields a warning for each recorded model that lacks tasks or dollars, or that cannot follow a setting."""
     for name, model in setup.models.items():
         if not isinstance(recording := model.model, Recording):
             continue
         if recording.missing:
             yield f"{name} lacks {len(recording.missing)} of the {len(setup.tasks)} tasks, and fails each of those."
+        if recording.has_price and recording.unpriced:
+            yield f"{name} lacks the dollars of {recording.unpriced} attempt(s), so costs are tokens. {HOW_TO_PRICE}"
+        if "direct" in setup.experiment.model_fields_set and not setup.experiment.direct:
+            yield f"--no-direct does not apply to {name}, which holds grids and no programs."
         if merged_settings(setup.experiment, setup.experiment.models.get(name)).price and not recording.has_price:
             yield f"A price for tokens does not apply to {name}. {HOW_TO_PRICE}"
 

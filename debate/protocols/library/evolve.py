@@ -15,7 +15,7 @@ from pydantic import Field
 from arc import cells_right
 from debate import InputError, Panel, Size, Turn
 
-NEEDS_PROGRAMS = "evolve scores programs on the training pairs, so no model can answer with grids; leave out --direct"
+NEEDS_PROGRAMS = "evolve scores programs, so no model can answer with grids; leave out --direct and recorded models"
 
 
 async def evolve(

@@ -13,6 +13,7 @@ from pydantic import Field
 from debate import InputError, Panel, Size, Turn
 
 SIZES = ()
+NEEDS_PROGRAMS = "tree scores programs, so no model can answer with grids; leave out --direct and recorded models"
 Count = Annotated[int, Field(ge=1, le=1000)]
 
 
@@ -26,6 +27,8 @@ class Node:
 
 async def tree(panel: Panel, *, nodes: Annotated[Count, Size] = 15, wave: Count = 5) -> list[Turn]:
     """A search over programs learns whether to write a new one or to revise a promising one."""
+    if panel.direct:
+        raise InputError(NEEDS_PROGRAMS)
     root, turns, of_model = Node(None, []), list[Turn](), {model: list[float]() for model in panel.models}
 
     def draw(scores: list[float]) -> float:
@@ -41,8 +44,8 @@ async def tree(panel: Panel, *, nodes: Annotated[Count, Size] = 15, wave: Count 
         else:
             reads, say = {panel.template("tree", part="parent"): parent.turn}, panel.template("tree", part="revise")
             turn = await panel.turn(panel.helper("reviser", model=model), reads, say, show="results")
-        if panel.direct or (turn.answer and not turn.answer.program):
-            raise InputError("tree scores programs, so no model can answer with grids; leave out --direct")
+        if turn.answer and not turn.answer.program:
+            raise InputError(NEEDS_PROGRAMS)
         score = turn.answer.passed / len(panel.puzzle.train) if turn.answer else 0.0
         parent.children.append(Node(turn, [score]))
         above = [*(node.of_descending for node in path[:-1]), *(node.scores for node in path[1:])]

@@ -70,7 +70,7 @@ def test_one_agent_gives_the_first_attempts_and_fails_what_is_null_or_missing(la
     write(lab, "mine.json", "R1", "1R", "-R")
     done = lab.debate(f"--model recorded/mine.json@0.5 {ONE} --json")
     assert (solved(done.json), done.json["unreadable"], done.json["complete"]) == (1 / 4, 2, True)
-    assert done.json["cost_usd"] == 2 and "recorded/mine lacks 1 of the 4 tasks" in done.err
+    assert done.json["cost_usd"] == 1.5 and "recorded/mine lacks 1 of the 4 tasks" in done.err
     assert lab.debate(f"--model recorded/mine.json {ONE} --json").json["cost_usd"] is None
 
 
@@ -112,6 +112,9 @@ def test_the_price_fills_in_for_dollars_that_a_folder_lacks(lab):
         lab.debate(f"--model recorded/big{more} {ONE} --json").json for more in ("@2", "", " --tasks t0,t2")
     )
     assert (solved(priced), priced["cost_usd"], unpriced["cost_usd"], billed["cost_usd"]) == (0, 4.5, None, 0.5)
+    said = lab.debate(f"--model recorded/big {ONE} --no-direct").err
+    assert "lacks the dollars of 1 attempt" in said and "PATH@" in said and "--no-direct does not apply" in said
+    assert not lab.debate(f"--model recorded/big@2 {ONE}").err.count("recorded/big")
 
 
 def test_odd_metadata_is_read_as_missing():
@@ -149,6 +152,8 @@ def test_odd_metadata_is_read_as_missing():
         (f"recorded/cheap.json@.31 {ONE}", "[@DOLLARS]"),
         (f"recorded/cheap.json --price 1.31 {ONE}", "recorded/PATH@"),
         ("recorded/cheap.json --preset cheap --agents 3", "only 2 attempts"),
+        (f"recorded/cheap.json@1:first {VOTE}", "only 1 attempt"),
+        ("recorded/cheap.json --protocol tree", "scores programs"),
         (f"recorded/ {ONE}", "name a submission"),
         (f"recorded/other.json {ONE}", "--data"),
         (f"recorded/both {ONE}", "several files named t0.json"),
@@ -206,6 +211,20 @@ def test_results_say_that_they_are_replayed_and_advise_no_setting(lab):
     assert "These answers are replayed" in done.words and "spent by others" in lab.command("table").out
     assert "--temperature" not in done.err and "--max-tokens" not in done.err
     assert "Paid in all: $0.00" in (listed := lab.command("runs").words) and "others paid for them" in listed
+
+
+def test_an_ending_gives_exact_dollars_and_advises_no_repeats(two):
+    models = "--model recorded/cheap.json@1 --model recorded/dear.json:first@10"
+    done = two.debate(f"{models} --protocol cascade --set each=[2,1] --control voting --name cascade")
+    assert "too few to detect" in done.words and "--repeats" not in done.words
+    assert "The run took $" in two.command("show cascade").words
+    two.debate(f"--model recorded/cheap.json@1 {VOTE} --name vote")
+    assert "too few to detect" in (said := two.command("compare cascade vote").words) and "--repeats" not in said
+
+
+def test_samples_are_offered_only_if_the_recording_has_enough(two):
+    two.debate(f"--model recorded/cheap.json@0.1 {VOTE} --agents 1")
+    assert [" -m debate " in two.command(f"table --at-cost {spend}").err for spend in (0.2, 0.5)] == [True, False]
 
 
 def test_replayed_dollars_are_not_paid_and_not_capped(two):
