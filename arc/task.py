@@ -46,6 +46,8 @@ class Puzzle:
     def holding_out(self, index: int) -> "Puzzle":
         """Returns the puzzle that lacks this training pair, and has its input as the only test input."""
         others = list(self.train)
+        if not -len(others) <= index < len(others):
+            raise IndexError(f"the puzzle has no training pair {index}, but only {len(others)}, counted from 0")
         held_out = others.pop(index)
         return Puzzle(others, [held_out.input])
 

@@ -6,7 +6,7 @@ from arc.claims import in_points
 from debate.analysis.score_table import Spender
 
 NONE = "–"
-OFF_IF_UNSET = ("disguise", "parser_model", "split")
+OFF_IF_UNSET = ("disguise", "memory", "parser_model", "split")
 
 
 def as_text(value: object) -> str:

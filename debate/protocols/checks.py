@@ -24,10 +24,18 @@ def checked_view(given: object) -> View:
     return View(bool(given.mirrored), given.quarter_turns % 4, tuple(given.colours))
 
 
+def as_lists(given: object) -> object:
+    """Turns arrays and tuples into lists, as the sandbox does with what a program returns."""
+    if hasattr(given, "tolist"):
+        return given.tolist()
+    return list(map(as_lists, given)) if isinstance(given, list | tuple) else given
+
+
 def checked_answer(given: object, has_several_tests: bool, tests: int) -> str | list[Grid]:
     """Returns a planted answer as a program, or as a grid for each of so many test inputs."""
     if isinstance(given, str):
         return storable(given)
+    given = as_lists(given)
     match given:
         case [[[*_], *_], *_]:
             if len(given) != tests:

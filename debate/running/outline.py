@@ -4,20 +4,24 @@ Playing it refuses bad settings before any call, and shows which settings the pr
 replies may lead a protocol elsewhere, so replay.py checks that afterwards.
 """
 
+import traceback
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from arc import InputError
+from arc import InputError, Puzzle
+from arc.grid import to_grid
 from debate.calls.call import Call, Payer
 from debate.calls.interruption import Interrupted
 from debate.models.chat import Reply, Usage
 from debate.protocols.arm import EndlessProtocol, play
 from debate.protocols.control import Slot
+from debate.protocols.panel import Panel
 from debate.running.invention import INVENTED_TOKENS, Inventor
 from debate.running.replay import not_repeatable, planted_answers_of
 from debate.running.setup import Setup
 from debate.settings.experiment import Experiment
+from debate.settings.extensions import is_users_file
 from debate.store.records import ArmRecord, Turn
 from debate.store.store import Store
 from debate.verdicts.rulings import with_rulings
@@ -53,7 +57,7 @@ async def find_outline(setup: Setup, store: Store) -> None:
         records = await play_first_case(setup, store, replies)
     except InputError as error:
         # It may wait for agreement, or expect something of a reply, which only real ones give.
-        failed_on_a_reply = error.__cause__ and replies.first_prompt and not isinstance(error.__cause__, Interrupted)
+        failed_on_a_reply = error.__cause__ and replies.first_prompt and may_come_from_a_reply(error.__cause__)
         if not (isinstance(error, EndlessProtocol) or failed_on_a_reply):
             raise
         return
@@ -69,6 +73,23 @@ async def find_outline(setup: Setup, store: Store) -> None:
             as_if[name] = usual
     setup.templates.rendered &= rendered
     setup.asked = setup.asked.with_spec(as_if=as_if)
+
+
+def may_come_from_a_reply(error: BaseException) -> bool:
+    """Says whether real replies might spare a protocol this error.
+
+    They cannot supply a missing name, or mend a misuse of the panel or its puzzle. A grid may be read from a reply.
+    """
+    if type(error) is NameError or isinstance(error, ImportError | Interrupted):
+        return False
+    if isinstance(error, AttributeError) and isinstance(error.obj, Panel | Puzzle):
+        return False
+    called = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if not called or called[-1] is to_grid.__code__:
+        return True
+    # Python refuses wrong arguments in the caller's own frame, and begins its message with the function's name.
+    names = [str(error)] if is_users_file(called[-1].co_filename) else [code.co_qualname for code in called]
+    return not any(name.startswith((f"{Panel.__name__}.", f"{Puzzle.__name__}.")) for name in names)
 
 
 def usual_values(setup: Setup, outline: ArmRecord) -> dict[str, Any]:

@@ -37,6 +37,7 @@ MAY_LEAVE = {
         vision answer_format tight_schema grammar_retry save_prob state_confidence cpu_seconds memory_mb memory
     """.split(),
 }
+WITHHELD_FAULT = "the error is withheld, because it may quote an address"
 PATH = re.compile(r"(?:/[^\s/]+/|~/|\.\./|[A-Za-z]:\\).*")
 
 
@@ -62,7 +63,7 @@ class PublicStore(Store):
             with self.reading(f"the debate of run {run.id} on {task}"):
                 body = json.dumps(renamed(json.loads(body), self.new_names[run.id]))
         case = super().parse_case(run, task, body)
-        return case.model_copy(update={"fault": "a call failed"}) if case.fault else case  # it quotes the address
+        return case.model_copy(update={"fault": WITHHELD_FAULT}) if case.fault else case
 
     def reply(self, key: str) -> Reply | None:
         reply = super().reply(key)

@@ -166,7 +166,7 @@ def test_a_mistake_is_reported_with_its_line_and_loses_no_reply(lab, body, words
     opening = "async def mine(panel):\n    one = panel.agents[0]; first = await panel.turn(one)"
     assert lab.debate(write(lab, f"{opening}\n    {body}"), "--direct", "--max-turns", 7).refused(words)
     paid = len(lab.server.asked)
-    assert lab.run(agents=1, rounds=paid).calls["reused"] == paid
+    assert not paid or lab.run(agents=1, rounds=paid).calls["reused"] == paid  # a misuse of the panel costs nothing
 
 
 def test_calls_in_flight_are_kept_when_another_debate_meets_a_mistake(lab):

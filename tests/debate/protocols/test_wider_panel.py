@@ -7,6 +7,7 @@ import json
 import random
 import zipfile
 
+import numpy as np
 import pytest
 from helpers import COPY, MIRROR, MODEL, given, make_task, mirrored, right
 from hypothesis import given as for_any
@@ -16,6 +17,8 @@ from mixed_agents import failing_on
 import arc
 import debate
 from arc.disguise import without_any_disguise
+from arc.selection import select_tasks
+from debate.agents.remembered import Memory, Remembered
 from debate.analysis.samples import gathered
 from debate.store.database import FILENAME
 
@@ -179,6 +182,37 @@ def test_a_helper_that_cannot_work_is_refused_before_any_call(lab, arguments, wo
     assert lab.debate("--protocol mine.py:mine").refused(words) and not lab.server.asked
 
 
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("await panel.turn(panel.helper('h', sees='test'), [note], show='results')", "results reveal"),
+        ("await panel.turn(panel.helper('h', model='absent'))", "no model absent"),
+        ("await panel.turn(panel.agents[0], sya='Go.')", "unexpected keyword"),
+        ("panel.puzzle.holding_out(7)", "no training pair 7, but only 2"),
+        ("panel.agnets", "agnets"),
+        ("notte", "notte"),
+        ("await panel.plant('Read.', debate.read_grid(note.text[:22]))", None),
+        ("note.text.split('<answer>')[1].index('[[3]]')", None),
+    ],
+)
+def test_a_mistake_after_a_turn_costs_nothing_unless_a_reply_may_be_its_cause(lab, line, words):
+    source = f"async def mine(panel):\n    note = await panel.ask(panel.agents[0], 'Well?')\n    {line}\n    return []"
+    (lab.folder / "mine.py").write_text(f"import debate\n{source}")
+    lab.server.script = lambda _: "<answer>[[3]]</answer>"
+    done = lab.debate("--protocol mine.py:mine --direct")
+    assert (done.refused(words) and not lab.server.asked) if words else done.status == 0
+
+
+def test_arrays_can_be_planted(lab):
+    async def protocol(panel):
+        grid = np.fliplr(panel.puzzle.tests[0])
+        turns = [await panel.plant("Flipped.", each) for each in (grid, [grid], list(grid), np.array([grid]))]
+        assert all(turn.grid() == grid.tolist() for turn in turns)
+        return turns
+
+    assert exact_of(lab.run(protocol=protocol)) == 1
+
+
 def test_a_model_at_another_temperature_is_another_model_for_the_bank(lab):
     async def protocol(panel):
         own = [{"temperature": 1}, {"temperature": 0}, {"temperature": 0, "reasoning_effort": "high"}]
@@ -219,6 +253,18 @@ def test_voting_takes_a_helpers_grids_only_if_they_can_answer_every_case(lab, te
     result = lab.run(lambda _: MIRROR, protocol="mine.py:tested", direct=False, control="voting", price=(1, 1))
     assert list(dict.fromkeys(rule.models[0] for rule in result.voting_rules)) == voters
     assert list(gathered({result.run: list(debate.load(lab.out).transcripts(result.run))})[result.run]) == voters
+
+
+def test_a_dry_run_names_the_models_that_it_pays_for_and_learns_from(lab):
+    lab.write_tasks(3)
+    lab.run(right, protocol="vote", agents=1)
+    source = "async def mine(panel):\n    own = [{'temperature': 0}, {'model': 'judge'}]\n"
+    (lab.folder / "mine.py").write_text(
+        f"{source}    return [await panel.turn(panel.helper('h', **each)) for each in own]"
+    )
+    said = lab.debate("--protocol mine.py:mine --direct --judge-model compatible/wise --dry-run").words
+    assert "scripted + wise" in said and f"3 stored replies of {MODEL} to 3 tasks" in said
+    assert "had another effort" in lab.debate("--direct --reasoning-effort high --dry-run").words
 
 
 def test_a_helpers_view_is_shown_and_mapped_back_and_gives_no_sample(lab):
@@ -292,6 +338,8 @@ def test_a_memory_holds_no_test_output_and_its_cost_is_reported(lab):
     assert (result.cost_usd, result.settings["memory"], earlier.memory_tokens) == (0, earlier.run, None)
     for line in ("table", f"show {result.run}"):
         assert "leaves out that of the run behind its memory, which is" in lab.command(line).words
+    lab.run(protocol="vote", direct=False, memory="earlier", agents=1, price=(1, 1))
+    assert "memory=none" in lab.command("runs").words
     assert lab.command("rm earlier").refused("is the --memory of run")
 
 
@@ -307,6 +355,25 @@ def test_a_task_never_meets_itself_in_a_memory(lab, disguise):
     }
     remember(lab, copies | {"t0": make_task(7)})
     assert [entry.puzzle.tests for entry in memory_of(lab, disguise=disguise)] == [[make_task(7)["test"][0]["input"]]]
+
+
+@pytest.mark.parametrize("level", ["fresh/1", "fresh/2"])
+def test_a_memory_of_tiny_grids_keeps_strangers_and_drops_every_edition(level):
+    def seen_by(puzzle, others, disguise=TURNED):
+        memory = Memory([Remembered(other, "", "") for other in others], others)
+        return len(memory.apart_from(disguise.puzzle(puzzle), puzzle))
+
+    rng, puzzles = random.Random(0), [task.puzzle for task in select_tasks(level, 16)]
+    assert sum(seen_by(puzzle, puzzles[8:]) for puzzle in puzzles[:8]) >= 8 * 8 - 1
+    for puzzle in puzzles[:8]:
+        (first, *rest), stranger, tested = puzzle.train, puzzles[-1], arc.Pair(puzzle.tests[0], [[1]])
+        added = arc.Puzzle([*rest, first, stranger.train[0]], puzzle.tests)
+        moved = arc.Puzzle([tested, *rest], [first.input])
+        corrected = arc.Puzzle([*rest, stranger.train[0]], puzzle.tests)
+        view = arc.View(True, rng.randrange(4), tuple(rng.sample(range(10), 10)))
+        showing_its_test = arc.Puzzle([*stranger.train, tested], stranger.tests)
+        assert seen_by(puzzle, [*map(view.puzzle, [added, moved, corrected]), showing_its_test]) == 0
+        assert seen_by(puzzle, [TURNED.puzzle(showing_its_test)]) == 0
 
 
 @for_any(strategies.integers(0, 10**6))
