@@ -4,6 +4,7 @@ import gc
 import math
 import sys
 import webbrowser
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -67,9 +68,10 @@ from arc.terminal import (
 @version_option
 def draw(report: str | None, out: Path, to: Path | None, ids: tuple[str, ...], **flags: Any) -> None:
     """Draw the stored runs as PDF, SVG and PNG with captions and CSV, or with `report` as one HTML file."""
-    from debate.reading.choosing import chosen
+    from debate.reading.choosing import asks_for_candidates, chosen, without_candidates
     from plots import chart, selection
     from plots.overview import Choices
+    from plots.race import race
     from plots.report import write_report
 
     if flags["opens"] and not report:
@@ -78,6 +80,8 @@ def draw(report: str | None, out: Path, to: Path | None, ids: tuple[str, ...], *
     metric = flags["metric"] or ("soft" if flags["soft_eval"] else None)
     with debate.load(out, metric=metric, price=flags["price"], verdict=flags["verdict"]).public() as runs:
         wanted = ids or [id for id, settings in runs.settings().items() if passes_filters(settings, flags)]
+        if not (ids or asks_for_candidates(flags["where"])):  # A race has a figure of its own.
+            wanted = without_candidates(runs, wanted) or wanted
         results = chosen(runs, wanted, flags["where"]) if wanted else []
         results = [result for result in results if passes_filters(result.settings, flags)]
         results = [result for result in results if flags["split"] in (None, result.provenance.split)]
@@ -93,12 +97,14 @@ def draw(report: str | None, out: Path, to: Path | None, ids: tuple[str, ...], *
         results = together if flags["against"] else results
         has_axis = flags["axis"] or flags["lines"]
         effects = runs.effects(together, flags["against"]) if report or not has_axis else {}
-        charts = selection.all_charts(runs, results, together, effects, flags | {"ids": ids})
+        searches = selection.searches_of(runs, results)
+        races = [] if has_axis else filter(None, map(race, searches))
+        charts = chain(races, selection.all_charts(runs, results, together, effects, flags | {"ids": ids}))
 
         folder = expanded(to) if to else runs.folder.parent if runs.folder.is_file() else runs.folder
         if report:
             choices = Choices(flags["size"], flags["against"])
-            written = write_report(runs, results, effects, choices, charts, folder)
+            written = write_report(runs, results, effects, choices, charts, folder, searches)
             print(printable(str(written)))
             if flags["opens"] and not webbrowser.open(written.resolve().as_uri()):
                 say("No browser was found here; copy that file to a machine that has one.")

@@ -11,14 +11,17 @@ from arc.outputs import drafts
 from arc.terminal import say
 from debate.analysis.comparison import Comparison
 from debate.analysis.result import Result
+from debate.analysis.search_result import SearchResult
 from debate.display.documents import as_data
 from debate.display.names import metric_meaning
 from debate.display.phrases import capitalised
+from debate.display.search_sections import answer_of_search, race_section
 from debate.reading.runs import Runs
 from plots.chart import Chart
 from plots.glossary import method_terms
 from plots.overview import Choices, Overview
 from plots.packing import PackedDebates, pack
+from plots.race import name_of_race
 from plots.run_page import run_view
 
 PAGE = Path(__file__).with_name("page")
@@ -32,6 +35,7 @@ def write_report(
     choices: Choices,
     charts: Iterable[Chart],
     folder: Path,
+    searches: Sequence[SearchResult] = (),
 ) -> Path:
     """Writes the report of these results into a folder, and returns the path of the file to open."""
     overview, debates = Overview(runs, results, effects, choices), PackedDebates(folder)
@@ -45,6 +49,7 @@ def write_report(
     index |= {
         "runs": views,
         "parts": debates.finish(),
+        "searches": list(map(search_view, searches)),
         "figures": list(map(figure, charts)),
         "methods": method_terms(results),
         "metrics": {metric: f"{capitalised(metric_meaning(metric))}." for metric in METRICS},
@@ -65,7 +70,15 @@ def write_report(
     return path
 
 
+def search_view(search: SearchResult) -> dict[str, Any]:
+    """Returns a search for the overview: its answer, its table, and the name of its figure."""
+    section, (lead, *details) = race_section(search), answer_of_search(search)
+    table = as_data(section._replace(title="Where each candidate left the race", notes=section.notes[:-1]))
+    answer = {"title": section.title, "lead": lead, "details": " ".join(details)}
+    return answer | {"table": table, "test": search.test and search.test.run, "figure": name_of_race(search)}
+
+
 def figure(chart: Chart) -> dict[str, Any]:
     """Returns a figure with its caption. Its size is included, so that the page does not move when it appears."""
     size = [round(100 * inches) for inches in chart.figure.get_size_inches()]
-    return as_data(chart.section) | {"run": chart.run, "size": size, "svg": chart.in_both_themes()}
+    return as_data(chart.section) | {"name": chart.name, "run": chart.run, "size": size, "svg": chart.in_both_themes()}

@@ -9,6 +9,7 @@ from arc.terminal import say
 from debate.analysis.comparison import Comparison
 from debate.analysis.methods import USUAL_SIZES, checked_sizes
 from debate.analysis.result import Result
+from debate.analysis.search_result import SearchResult
 from debate.analysis.variants import WORDINGS
 from debate.display.phrases import count
 from debate.reading.runs import Runs
@@ -50,6 +51,12 @@ def all_charts(
         yield from run_charts(drawable(results, flags["include_incomplete"]), styles)
     else:
         say(f"With more than {FEW_RUNS} runs, the figures of single runs are drawn only for --run.")
+
+
+def searches_of(runs: Runs, results: Sequence[Result]) -> list[SearchResult]:
+    """Returns the searches in which these runs were candidates or tests, and those that have no test yet."""
+    ids = {id for result in results for id in (result.run, result.candidate_in)}
+    return [each for each in runs._searches() if not each.test or ids & {each.id, each.test.run}]
 
 
 def drawable(results: Sequence[Result], include_incomplete: bool) -> list[Result]:

@@ -116,6 +116,8 @@ def notes_on_scores(tally: Tally) -> list[Note]:
     found = [*lost_turns(counts_in(tally.table.final())), *left_out_or_seen(tally), *stored_notes(run, "scores")]
     if thought := tally.turns["reasoned_unasked"]:
         found.append(note("reasoned_unasked", turns=thought))
+    if run.entry:
+        found.append(note("raced", search=run.entry.search))
     if run.settings.disguise is not None:
         found.append(note("disguised"))
     if levels_of(run.tasks):

@@ -18,7 +18,7 @@ STANDARD_ERRORS = 1.8
 STANDARD_ERRORS_OF_COST = 1.3
 IMAGINED_GAPS = 8
 """Two candidates count as having differed on this many more tasks, because a few tasks often show no gap at all."""
-# A cost that is typed with three figures counts as the one that was meant.
+# A sum of costs that equals the limit may pass it by rounding.
 ROUNDING = 1e-6
 
 

@@ -83,6 +83,8 @@ class Result(Frozen):
 
     run: str
     name: str | None
+    candidate_in: str | None = None
+    """The id of the search in whose race it ran. It then has only the tasks that it played there."""
     complete: bool
     partial: bool
     """The figures cover only `tasks_done` of the tasks."""

@@ -1,9 +1,9 @@
 """Derives the figures of a search from its candidates' runs and the run that tested its winner."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from math import sqrt
 from typing import Any, Self
 
 from arc.difference import LEVEL, detectable
@@ -15,6 +15,7 @@ from debate.store.entry import Entry, Exit
 from debate.store.ledger import Ledger
 from debate.store.records import Receipt
 from debate.store.run import Run
+from debate.store.search_runs import tests_of
 from debate.store.store import Store
 from debate.verdicts.voting_rules import Spend, Unit
 
@@ -22,10 +23,10 @@ DIFFERING = 0.2
 """Before any score is known, a method and voting are taken to differ on this share of the tasks."""
 
 
-def detectable_by(tasks: int, metric: str) -> float | None:
+def detectable_by(tasks: int, metric: str, tests: int = 1) -> float | None:
     """Returns the smallest difference that so many tasks are likely to detect, or None if they can detect none."""
     reach = metric_named(metric).reach
-    return detectable(tasks, DIFFERING * reach**2, LEVEL, reach)
+    return detectable(tasks, DIFFERING * reach**2, LEVEL / tests, reach)
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,14 @@ class Racer:
         return self.scores[-1] if self.scores else None
 
     @property
+    def unit(self) -> Unit:
+        return self.entry.at_cost[1] if self.entry.at_cost else "cost_usd" if self.cost_usd else "tokens"
+
+    @property
+    def spend(self) -> float | None:
+        return self.cost_usd if self.unit == "cost_usd" else self.tokens
+
+    @property
     def tasks(self) -> int:
         return self.entry.judged
 
@@ -108,22 +117,21 @@ class SearchResult:
         return self.racers[0] if self.racers[0].exit == "won" else None
 
     @property
+    def better_but_dearer(self) -> Racer | None:
+        """The cheapest candidate that cost too much, and was far ahead of the winner on the tasks that it played."""
+        ours = self.winner.scores if self.winner else ()
+
+        def was_far_ahead(racer: Racer) -> bool:
+            played = min(len(racer.scores), len(ours))
+            # That is two standard errors of a difference between two shares, at their largest.
+            return played > 0 and racer.scores[played - 1] - ours[played - 1] > sqrt(2 / played)
+
+        dearer = [racer for racer in self.racers if racer.exit == "too_dear" and was_far_ahead(racer)]
+        return min(dearer, key=lambda racer: racer.spend or 0.0, default=None)
+
+    @property
     def is_complete(self) -> bool:
         return bool(self.test and self.test.complete)
-
-
-def candidates_by_search(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    found = defaultdict(list)
-    for run in runs:
-        if run.entry:
-            found[run.entry.search].append(run)
-    return dict(found)
-
-
-def tests_of(candidates: Sequence[Run]) -> list[str]:
-    """Returns the ids of the runs that tested a search's winners, in their order."""
-    tests = [test for run in candidates if run.entry for test in run.entry.tests]
-    return [test.run for test in sorted(tests, key=lambda test: test.number)]
 
 
 def search_result(store: Store, candidates: Sequence[Run]) -> SearchResult:
@@ -178,4 +186,4 @@ def at_least_paid(spend: Spend, store: Store, runs: Sequence[str]) -> Spend:
     """Adds what the ledger knows beyond the runs' own calls, such as failed attempts and a step that was cut short."""
     ledger = Ledger(store)
     dollars = None if spend.cost_usd is None else max(spend.cost_usd, round(ledger.spent(runs), 10))
-    return Spend(dollars, spend.tokens)
+    return Spend(dollars, max(spend.tokens, ledger.tokens(runs)))

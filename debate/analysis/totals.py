@@ -41,6 +41,7 @@ def result_of(tally: Tally) -> Result:
     return Result(
         run=run.id,
         **described(run, scoring),
+        candidate_in=run.entry.search if run.entry else None,
         complete=tally.complete,
         partial=not tally.complete,
         complete_arms=tally.complete_arms,

@@ -43,6 +43,10 @@ class BillingHistory:
     """The highest ratio so far between the provider's own charge and the cost at our price."""
 
 
+def tokens_of(usage: Usage) -> int:
+    return usage.prompt + usage.completion
+
+
 def sent_at(entry: Entry) -> datetime:
     return datetime.fromtimestamp((entry.id >> RANDOM_BITS) / 1e6, UTC)
 
@@ -63,6 +67,8 @@ class Budget:
         """
         self.store, self.ledger, self.models, self.cap = store, Ledger(store), models, cap
         self.in_tokens = in_tokens
+        self.tokens = self.ledger.tokens(list(models)) if in_tokens else 0.0
+        """The tokens that are used or booked. They are added up here, since the ledger keeps no sum of them."""
         self.history: defaultdict[str, BillingHistory] = defaultdict(BillingHistory)
         self.open: dict[int, float] = {}
         self.settled = asyncio.Event()
@@ -141,10 +147,11 @@ class Budget:
         if self.history[model.identity].most_completion and self.open:
             room = HEADROOM * (usd + sum(self.open.values()))
         if self.in_tokens:
-            room = bound.prompt + bound.completion
+            room = tokens_of(bound)
         with self.store.transaction():
             if self.cap is not None and room and round(self.used() + room, 9) > self.cap:
                 return None
+            self.tokens += tokens_of(bound)
             return Booking(self.ledger.open(run, call.key, model.name, bound, usd), model, bound, usd)
 
     def settle(self, booking: Booking, state: State, usage: Usage | None = None) -> None:
@@ -155,6 +162,7 @@ class Budget:
         is_news = usage is not None and self.learn(booking.model, booking.bound, usage)
         usd = 0.0 if state == "unbilled" else self.charge(booking.model, booking.bound, usage)
         self.ledger.close(booking.id, state, usage, usd)
+        self.tokens += (0 if state == "unbilled" else tokens_of(usage or booking.bound)) - tokens_of(booking.bound)
         if is_news:
             self.rebook(unanswered=True)
 
@@ -163,7 +171,7 @@ class Budget:
 
     def used(self) -> float:
         """Returns what is spent or booked, in the unit of the cap."""
-        return self.ledger.tokens(list(self.models)) if self.in_tokens else self.spent()
+        return self.tokens if self.in_tokens else self.spent()
 
     def exhausted(self, call: Call) -> Stop:
         if self.in_tokens:

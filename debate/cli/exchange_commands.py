@@ -18,6 +18,7 @@ from debate.exchange import bundle, study, study_export, submissions, turn_rows
 from debate.exchange.inputs import inputs_of
 from debate.reading.worded import WordedResult
 from debate.store.public import PublicStore
+from debate.store.search_runs import runs_of_search, with_their_searches
 from debate.store.store import Store
 from debate.training.chat_export import write_chat
 
@@ -27,9 +28,10 @@ WRITERS = SUBMISSIONS | {"jsonl": turn_rows.jsonl, "csv": turn_rows.turns_csv, "
 
 
 def export_bundle(folder: Path, ids: Sequence[str], to: Path) -> None:
-    """Writes the runs that are named, or else all runs."""
+    """Writes the runs that are named, or else all runs. The test of a search brings its race along."""
     with Store(folder) as store:
-        runs = list({run.id: run for run in (map(store.run, ids) if ids else store.runs())}.values())
+        named = [run for id in ids for run in runs_of_search(store, id) or [store.run(id)]]
+        runs = with_their_searches(store, named) if ids else store.runs()
         if not runs:
             raise InputError(f"{folder} holds no runs; is --out the right folder?")
         if memories := bundle.memories_of(store, runs):

@@ -14,6 +14,7 @@ from debate.settings.fields import checked_name
 from debate.store.database import FILENAME, require_store
 from debate.store.merge import Merge
 from debate.store.removal import remove_runs
+from debate.store.search_runs import runs_of_search
 from debate.store.store import Damaged, Store
 
 
@@ -34,8 +35,7 @@ def rename(folder: Path, run: str, name: str) -> None:
 def remove(folder: Path, runs: Sequence[str], with_replies: bool) -> None:
     require_store(expanded(folder))
     with Store(folder, create=True) as store:
-        # A whole id is not parsed, so that a damaged run can be removed too.
-        ids = list(dict.fromkeys(store.holder_of(run) or store.run(run).id for run in runs))
+        ids = list(dict.fromkeys(id for run in runs for id in ids_named(store, run)))
         removal = remove_runs(store, ids, with_replies)
     replies = (
         f"Removed {removal.replies:,} replies that no other run uses." if with_replies else "The paid replies are kept."
@@ -43,6 +43,13 @@ def remove(folder: Path, runs: Sequence[str], with_replies: bool) -> None:
     out(f"Removed {count(len(ids), 'run')}: {', '.join(ids)}. {replies}")
     if removal.spared:
         out(f"Kept {removal.spared:,} replies, which unfinished runs may still need: {', '.join(removal.spared_for)}.")
+
+
+def ids_named(store: Store, given: str) -> list[str]:
+    """Returns the id of a run, or those of a search's runs. A whole id is not parsed, as its run may be damaged."""
+    if id := store.holder_of(given):
+        return [id]
+    return [run.id for run in runs_of_search(store, given) or [store.run(given)]]
 
 
 def merge(folder: Path, sources: Sequence[Path]) -> list[str]:

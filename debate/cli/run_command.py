@@ -13,6 +13,7 @@ from debate.cli.ending import print_ending, print_ending_of_sweep
 from debate.cli.progress import Bar
 from debate.display.names import Described, labels_of, text_of
 from debate.display.phrases import count, dollars
+from debate.display.search_sections import detection_in_words
 from debate.display.terminal import out, print_json, table
 from debate.display.wording import once_each
 from debate.running.estimate import Plan, Planned
@@ -77,6 +78,9 @@ def print_plans(planned: Sequence[Planned], as_json: bool, several: bool) -> Non
         out("The voting rules that stop early can need up to twice as many samples as are counted here.")
     if any(plan.scale > 1 for plan in plans):
         out("The figures are scaled up from a sample of the tasks.")
+    tests = dict.fromkeys((each.tasks, each.plan.detectable) for each in planned if each.settings["controls"])
+    for tasks, detectable in tests:
+        out(detection_in_words(tasks, detectable))
     out(
         "Nothing was sent. The count of calls assumes that no debate stops early, that no unreadable answer needs a "
         "second call, and that an agent with --tools runs code at every step."

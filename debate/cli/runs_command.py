@@ -6,6 +6,7 @@ from arc.fresh.names import CAVEAT
 from debate.display.list_sections import list_of_runs
 from debate.display.names import full_titles
 from debate.display.phrases import count, dollars
+from debate.display.search_sections import search_in_brief
 from debate.display.terminal import out, print_json, table_of, wrapped
 from debate.reading.choosing import chosen
 from debate.reading.runs import Runs
@@ -14,7 +15,9 @@ from debate.store.ledger import Ledger
 
 def list_runs(runs: Runs, where: Sequence[str], sort: str | None, as_json: bool) -> None:
     with runs:
-        results, running, paid = chosen(runs, (), where, sort), runs.running(), runs.paid()
+        ids = list(runs.settings()) if as_json else ()  # In JSON a search's candidates have their `candidate_in`.
+        results, running, paid = chosen(runs, ids, where, sort), runs.running(), runs.paid()
+        searches = [] if as_json or where else runs._searches()
         attempts, booked = Ledger(runs._store).unconfirmed()
     if as_json:
         more = [{"running": each.run in running, "paid_usd": paid.get(each.run, 0.0)} for each in results]
@@ -22,7 +25,9 @@ def list_runs(runs: Runs, where: Sequence[str], sort: str | None, as_json: bool)
         return
     if results:
         out(*table_of(list_of_runs(results, full_titles(results), running)), "")
-    said = [] if results else ["There is no such run." if where else "There are no runs yet."]
+    for search in searches:
+        out(wrapped(search_in_brief(search)), "")
+    said = [] if results or searches else ["There is no such run." if where else "There are no runs yet."]
     if any(len(result.arms) > 1 for result in results):
         said.append("A run's cost and turns are those of its method, without the controls.")
     share = f", {dollars(sum(paid.get(each.run, 0.0) for each in results))} of it by these runs" if where else ""

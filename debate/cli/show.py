@@ -3,26 +3,42 @@
 from typing import Any
 
 from arc.terminal import say
+from debate.analysis.search_result import SearchResult
 from debate.cli.transcript_text import print_examples, print_transcript
 from debate.display.list_sections import differing_settings, pair_of_runs
 from debate.display.names import heading
 from debate.display.run_sections import by_task, details_of, the_answer, warnings_of
+from debate.display.search_sections import race_section
 from debate.display.terminal import PIPED_WIDTH, out, print_json, print_section, table_of, wrapped
 from debate.reading.runs import Runs
+from debate.reading.searches import search_as_json
+from debate.store.search_runs import candidates_by_search
 
 
 def show_run(runs: Runs, run: str, as_json: bool) -> None:
     with runs:
+        if run in candidates_by_search(runs._store.runs()):
+            show_search(*runs._searches(run), as_json)
+            return
         result = runs[run]
         if as_json:
             print_json(result)
             return
-        tasks = runs.task_ids(run)
+        tasks, races = runs.task_ids(run), list(map(race_section, runs._searches(result.run)))
     for warning in warnings_of(result):
         say(warning)
     out(wrapped(heading(result), PIPED_WIDTH), style="bold")
-    for section in (*details_of(result), by_task(result, tasks), the_answer(result)):
+    for section in (*details_of(result), by_task(result, tasks), *races, the_answer(result)):
         print_section(section)
+
+
+def show_search(search: SearchResult, as_json: bool) -> None:
+    if as_json:
+        print_json(search_as_json(search))
+        return
+    print_section(race_section(search))
+    if search.test:
+        out(f"Its test is run {search.test.name or search.test.run}.")
 
 
 def show_task(runs: Runs, run: str, task: str, prompts: bool) -> None:

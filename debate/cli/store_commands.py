@@ -53,7 +53,7 @@ def runs(where: tuple[str, ...], sort: str | None, as_json: bool, **flags: Any) 
 def show(run: str, task: str | None, prompts: bool, source: bool, as_json: bool, **flags: Any) -> None:
     """Print everything about a run, or the debate on one task.
 
-    RUN is a run's name, its id, or the first characters of its id.
+    RUN is a run's name, its id, or the first characters of its id. The id of a search shows its race.
     """
     from debate.cli.show import show_run, show_task
 

@@ -222,7 +222,8 @@ def heading(result: Result) -> str:
 
 
 def marks(result: Result) -> str:
-    return trained_mark(result.trained_on) + skipped_mark(result.skipped_tasks)
+    raced = " (in a race)" if result.candidate_in else ""
+    return raced + trained_mark(result.trained_on) + skipped_mark(result.skipped_tasks)
 
 
 def rescored(result: Result) -> str:

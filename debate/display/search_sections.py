@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
+from debate.analysis.racing import ROUNDING
+from debate.analysis.result import Result
 from debate.analysis.search_result import DIFFERING, Racer, SearchPlan, SearchResult
 from debate.display import conclusions
 from debate.display.names import Described, labels_of, metric_title, split_labels, text_of
 from debate.display.phrases import count, percent, percent_interval, spent_text, with_unit
 from debate.display.sections import Column, Section
+from debate.display.wording import sentences_of
 
 EXITS = {
     None: "still in",
     "won": "won",
     "behind": "fell behind",
     "too_dear": "cost too much",
+    "refused": "server refused it",
     "out_of_money": "money ran out",
 }
 USEFUL_DIFFERENCE = 0.15
@@ -96,15 +100,10 @@ def plan_section(plan: SearchPlan) -> Section:
 
 
 def racer_columns(racers: Sequence[Racer], names: Sequence[str]) -> list[Column]:
-    def spend(racer: Racer) -> str | None:
-        limit = racer.entry.at_cost
-        unit = limit[1] if limit else "cost_usd" if racer.cost_usd else "tokens"
-        return None if getattr(racer, unit) is None else with_unit(getattr(racer, unit), unit)
-
     return [
         Column("candidate", names, is_text=True),
         Column("in the race", [percent(racer.score) for racer in racers]),
-        Column("a task", list(map(spend, racers))),
+        Column("a task", [None if racer.spend is None else with_unit(racer.spend, racer.unit) for racer in racers]),
     ]
 
 
@@ -135,10 +134,20 @@ def race_section(result: SearchResult) -> Section:
     return Section(search_title(result), columns, [" ".join(remarks), " ".join(answer_of_search(result))])
 
 
+def search_in_brief(result: SearchResult) -> str:
+    """Describes a search under a list of runs, which has its test but not its candidates."""
+    test = result.test and f"Its test is run {result.test.name or result.test.run}."
+    said = [f"{search_title(result)}.", winner_in_words(result) if result.winner else answer_of_search(result)[0], test]
+    return " ".join(filter(None, [*said, f"`show {result.id}` lists the candidates' runs."]))
+
+
 def remarks_on_race(result: SearchResult) -> list[str]:
     said = ["Scores in the race only chose the winner: they flatter it, and cover different numbers of tasks."]
     if len(result.racers) < result.entry.candidates:
         said.append(f"Only {len(result.racers)} of the candidates are in this store, and the costs are theirs.")
+    if (dearer := result.better_but_dearer) and dearer.spend:
+        name, spend = racer_names(result.racers)[1][result.racers.index(dearer)], with_unit(dearer.spend, dearer.unit)
+        said.append(f"A higher --at-cost may pay: when it left at {spend} a task, this one was far ahead: {name}.")
     if any(racer.exit == "out_of_money" for racer in result.racers):
         said.append("The race ran out of money. With a higher --max-cost, the same command lets it go on.")
     return said
@@ -158,10 +167,10 @@ def winner_in_words(result: SearchResult) -> str:
     if winner.settings["protocol"] != "vote":
         return f"The winner is {text_of(label)}."
     if winner.settings["agents"] == 1:
-        return f"A single call won, so the search found no method that is worth more: {text_of(label)}."
+        return f"A single call won the race: {text_of(label)}."
     if len(winner.settings["model"]) > 1:
-        return f"Plain voting won, among several models: {text_of(label)}."
-    return f"Plain voting won, so the search found no method that is worth more: {text_of(label)}."
+        return f"Plain voting, among several models, won the race: {text_of(label)}."
+    return f"Plain voting won the race: {text_of(label)}."
 
 
 def answer_of_search(result: SearchResult) -> list[str]:
@@ -179,12 +188,20 @@ def answer_of_search(result: SearchResult) -> list[str]:
         if test.score_name == "verdict.exact"
         else f"its {metric_title(test.score_name)} is {score}"
     )
-    said.append(f"On {count(test.tasks_scored, 'held-out task')} {scored}.")
-    if not is_its_own_control(result):
+    said += [f"On {count(test.tasks_scored, 'held-out task')} {scored}.", *cost_in_the_test(test, result.winner)]
+    if is_its_own_control(result):
+        said += sentences_of(test.notes, test.method)
+    else:
         said += [*conclusions.against_controls(test), *conclusions.caveats_of(test)]
     if result.tests > 1:
         said.append(f"This is test {result.tests} of this search on those tasks, and it is corrected for that.")
     return said
+
+
+def cost_in_the_test(test: Result, winner: Racer) -> list[str]:
+    spend, limit = test.spend_per_task(winner.unit), winner.entry.at_cost
+    over = ", which is more than --at-cost" if spend and limit and spend > limit[0] * (1 + ROUNDING) else ""
+    return [f"It spent {with_unit(spend, winner.unit)} a task there{over}."] if spend else []
 
 
 def is_its_own_control(result: SearchResult) -> bool:

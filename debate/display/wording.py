@@ -62,6 +62,10 @@ WORDS: dict[str, str | Callable[..., str]] = {
         "The tasks of {who} were disguised. That makes them harder to recall, but it can also change how hard they are "
         "to solve."
     ),
+    "raced": (
+        "In the race of search {search}, {who} played for as long as its score let it. So that score is biased, and "
+        "only the winner's test on held-out tasks counts."
+    ),
     "generated": CAVEAT,
     "replayed": "These answers are replayed. They were given to other prompts, and their dollars were spent by others.",
     "partly_replayed": (

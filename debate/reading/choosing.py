@@ -15,7 +15,14 @@ ALIASES = {"cost": "cost_usd", "id": "run", "score": "expected_score", "mean": "
 
 
 def chosen(runs: Runs, ids: Sequence[str], where: Sequence[str], sort: str | None = None) -> list[WordedResult]:
-    """Returns the runs that meet the conditions, in order. Both name columns of the runs' data frame."""
+    """Returns the runs that meet the conditions, in order. Both name columns of the runs' data frame.
+
+    A search's candidates are left out unless they are asked for, since their scores only decided a race.
+    """
+    if not (ids or asks_for_candidates(where)):
+        ids = without_candidates(runs, list(runs.settings()))
+        if not ids:
+            return []
     results, running = runs.results(ids or None), runs.running()
     rows = {result.run: run_row(result) | {"running": result.run in running} for result in results}
     # A parameter of one protocol is a column for all runs, and empty for those of other protocols.
@@ -32,6 +39,15 @@ def chosen(runs: Runs, ids: Sequence[str], where: Sequence[str], sort: str | Non
         known.sort(key=lambda result: values[result.run], reverse=sort.startswith("-"))
         results = known + [result for result in results if values[result.run] is None]
     return results
+
+
+def asks_for_candidates(where: Sequence[str]) -> bool:
+    return any(condition.strip().replace("-", "_").startswith("candidate_in") for condition in where)
+
+
+def without_candidates(runs: Runs, ids: Sequence[str]) -> list[str]:
+    candidates = runs._candidates()
+    return [id for id in ids if id not in candidates]
 
 
 def value_in(row: dict[str, Any], given: str) -> Any:

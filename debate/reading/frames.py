@@ -22,7 +22,7 @@ def run_row(result: Result) -> Row:
     """Returns a run's row. An incomplete run has no scores in it, so that none is averaged in unnoticed."""
     final = result.by_round[-1] if result.complete and result.by_round else None
     row: Row = {"complete": result.complete, "tasks": result.tasks_done, "skipped": len(result.skipped_tasks)}
-    row |= {"pool": result.pool, "metric": result.metric}
+    row |= {"candidate_in": result.candidate_in, "pool": result.pool, "metric": result.metric}
     low, high = result.interval or (None, None)
     row |= {"score": result.score, "score_low": low, "score_high": high}
     expected = result.final if final else None

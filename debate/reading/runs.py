@@ -14,6 +14,7 @@ from debate.analysis.conclusion import between_runs, corrected_together
 from debate.analysis.methods import Family, checked_sizes, template_names
 from debate.analysis.rescoring import Scoring
 from debate.analysis.result import Result
+from debate.analysis.search_result import SearchResult, search_result
 from debate.analysis.summaries import own_result
 from debate.analysis.transcript import Transcript, all_transcripts, transcripts
 from debate.display.documents import as_html
@@ -22,12 +23,14 @@ from debate.display.names import families_of, full_titles
 from debate.display.wording import once_each, sentences_of
 from debate.reading.frames import Row, run_row, task_rows, turn_rows
 from debate.reading.origin import Origin
+from debate.reading.searches import Search, stored_search
 from debate.reading.worded import WordedComparison, WordedResult
 from debate.settings.groups import DEFAULT_METRIC
 from debate.store.activity import running_now
 from debate.store.ledger import Ledger
 from debate.store.public import PublicStore
 from debate.store.run import Run
+from debate.store.search_runs import candidates_by_search, tests_of
 from debate.store.store import Damaged, Store
 
 if TYPE_CHECKING:
@@ -116,6 +119,23 @@ class Runs:
     def names(self) -> dict[str, str]:
         """Returns the names of the runs that have one, by id."""
         return {run.id: run.name for run in self._store.runs() if run.name}
+
+    def searches(self) -> list[Search]:
+        """Returns the store's searches, as far as they have come. They are always scored as they were run."""
+        return [stored_search(self._store, result) for result in self._searches()]
+
+    def _searches(self, with_run: str | None = None) -> list[SearchResult]:
+        """Returns the figures of all searches, or of those that have this id or whose winner this run tested."""
+        found = candidates_by_search(self._store.runs())
+        return [
+            search_result(self._store, candidates)
+            for id, candidates in found.items()
+            if with_run in (None, id, *tests_of(candidates))
+        ]
+
+    def _candidates(self) -> set[str]:
+        """Returns the ids of the runs that were candidates in a search."""
+        return {run.id for run in self._store.runs() if run.entry}
 
     def running(self) -> set[str]:
         """Returns the ids of the runs that some process is running now."""

@@ -1,16 +1,19 @@
 """Gives a search as users get it in Python and in JSON."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from arc import InputError
 from debate.analysis.search_result import SearchResult
 from debate.display.documents import as_html
 from debate.display.search_sections import answer_of_search, race_section, racer_names
-from debate.reading.origin import Origin
+from debate.reading.origin import Origin, experiment_of
 from debate.reading.worded import WordedResult
 from debate.settings.experiment import Experiment
+from debate.store.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,6 +76,18 @@ class Search:
 
     def _repr_html_(self) -> str:
         return as_html(race_section(self.figures))
+
+
+def on_any_tasks(experiment: Experiment) -> Experiment:
+    return experiment.model_copy(update={"data": None, "split": None, "n_data": None, "tasks": ()})
+
+
+def stored_search(store: Store, result: SearchResult) -> Search:
+    """Returns a search as a store has it. Its `winner` is None if that needs code which the store does not hold."""
+    winner = None
+    with suppress(InputError):
+        winner = on_any_tasks(experiment_of(store, store.run(result.winner.run))) if result.winner else None
+    return Search.of(result, store.folder.absolute(), winner, None, Counter(), "")
 
 
 def candidate_records(result: SearchResult) -> list[dict[str, Any]]:

@@ -30,6 +30,8 @@ class Estimate(Frozen):
     first_prompt: str
     waves: int | None = None
     """Under --batch, how many batches must follow one another at most. Each can take a day."""
+    detectable: float | None = None
+    """With controls, the smallest difference from them that its tasks are likely to detect, as a share of 1."""
 
 
 class Forecast(NamedTuple):
@@ -60,6 +62,7 @@ class Plan:
     waves: Counter[object] = field(default_factory=Counter)
     """Under --batch, the batches that the longest case needs, for each look and each part of the run."""
     bases: set[str] = field(default_factory=set)
+    detectable: float | None = None
 
     @property
     def calls(self) -> int:
@@ -133,6 +136,7 @@ class Plan:
             basis="; ".join(self.basis),
             sampled=self.scale > 1,
             first_prompt=self.first_prompt,
+            detectable=self.detectable,
             waves=self.waves.total() if self.waves else None,
         )
 

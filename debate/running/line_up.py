@@ -9,7 +9,6 @@ from arc import InputError, Task
 from arc.fresh.names import draw_named
 from arc.selection import in_drawn_order, select_tasks
 from arc.task import Split, digest, half_of
-from debate.analysis.search_result import candidates_by_search, tests_of
 from debate.analysis.voting_at_cost import TaskBudget
 from debate.running import shortlist
 from debate.running.costing import tasks_to_cost
@@ -23,6 +22,7 @@ from debate.settings.experiment import Experiment
 from debate.store.addresses import are_the_same_models
 from debate.store.entry import Entry, Recipe
 from debate.store.run import Run
+from debate.store.search_runs import candidates_by_search, tests_of
 from debate.store.store import ID_LENGTH
 
 log = logging.getLogger("debate")

@@ -4,6 +4,7 @@ A candidate's run grows by each step's tasks. What the race has decided is store
 growth, so a later start goes on with the step that was under way.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -128,6 +129,7 @@ class Race:
         self.leaving: dict[int, Exit] = {}
         """Those that the last look has dropped, until that is stored."""
         self.is_batched = any(model.batched for each in contenders for model in each.setup.models.values())
+        self.calls: Counter[str] = Counter()
         self.stopped = ""
         """Why the race could not go on, if it has not ended."""
         for each in self.still_in[:1]:
@@ -151,7 +153,10 @@ class Race:
                 own = [call for case in cases for call in case.debate.calls]
                 calls[number] += own
                 scores[number] = last.expected[score_name(run.metric)]
-                costs[number] = getattr(last, self.unit) or 0.0
+                cost = getattr(last, self.unit)
+                if cost is None and self.standings.at_cost:  # It would count as free.
+                    raise InputError(f"--at-cost needs a price for every model that run {run.id} asks; give --price")
+                costs[number] = cost or 0.0
             if len(scores) == len(calls):
                 self.standings.add(scores, costs)
             else:
@@ -161,8 +166,8 @@ class Race:
             contender.count_in(Outlay.of(contender.setup, own, count - self.judged), self.options.cap_unit)
         self.judged = count
 
-    async def play(self, watcher: Watcher, first_reserve: float) -> Caller:
-        """Plays until a candidate has won, none is left, or the race is stopped. Returns the caller that it used."""
+    async def play(self, watcher: Watcher, first_reserve: float) -> None:
+        """Plays until a candidate has won, none is left, or the race is stopped."""
         store, executors = self.store, self.workplace.executors
         setups = [each.setup for each in self.everyone]
         paying: dict[str, Mapping[str, ConfiguredModel]] = {id: {} for id in self.also_paying}
@@ -176,9 +181,9 @@ class Race:
                 await self.play_steps(scheduler, recorder, first_reserve)
         finally:
             await caller.close()
+            self.calls = sum(caller.counts.values(), self.calls)
         for setup in recorder.played:
             await recorder.check(setup)
-        return caller
 
     async def play_steps(self, scheduler: Scheduler, recorder: RaceRecorder, first_reserve: float) -> None:
         budget, cap = recorder.caller.budget, self.options.cap

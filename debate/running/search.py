@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from arc import InputError
+from arc import InputError, Task
 from arc.files import expanded
-from debate.analysis.search_result import SearchPlan, search_result, tests_of
+from debate.analysis.search_result import SearchPlan, search_result
 from debate.analysis.voting_at_cost import TaskBudget
 from debate.display.phrases import with_unit
 from debate.display.search_sections import doubts_about, refusal_of
-from debate.reading.searches import Search
+from debate.reading.searches import Search, on_any_tasks
 from debate.running.costing import outlays_of, tasks_to_cost
 from debate.running.line_up import LineUp, line_up, on_tasks
 from debate.running.race import Contender, Race
@@ -23,8 +23,10 @@ from debate.running.workplace import Workplace, opened
 from debate.settings.experiment import Experiment
 from debate.settings.groups import known_controls
 from debate.settings.options import Options
+from debate.store.activity import running_now
 from debate.store.entry import HeldOutTest
 from debate.store.ledger import Ledger
+from debate.store.search_runs import tests_of
 
 log = logging.getLogger("debate")
 
@@ -62,24 +64,25 @@ class Searcher:
         self.contenders = self.line_up.contenders
 
     async def plan(self) -> SearchPlan:
+        self.check_tests()
         trials = [(each.setup, tasks_to_cost(each.tasks)) for each in self.contenders]
         outlays = await outlays_of(trials, self.store, self.options)
         return plan_of(self.contenders, outlays, len(self.line_up.test_tasks), self.options)
 
     async def run(self) -> Search:
+        if running_now(self.store.folder) & {run.id for run in self.line_up.runs}:
+            raise InputError(f"search {self.contenders[0].entry.search} is running already; let that command end")
         if spent := self.options.cap and self.spent_by(self.line_up.earlier_runs):
             amount = with_unit(spent, self.options.cap_unit)
             log.warning(f"The {amount} spent by an earlier version of this search counts against --max-cost.")
         self.reopen_if_the_cap_was_raised()
-        reserve = 0.0 if self.contenders[0].entry.judged else await self.begin()
-        race = Race(self.contenders, self.workplace, len(self.line_up.test_tasks), self.other_payers)
-        if any(each.entry.exit is None for each in self.contenders):
-            caller = await race.play(self.watcher, reserve)
-            self.calls, self.stopped = sum(caller.counts.values(), self.calls), race.stopped
+        reserve = 0.0 if any(each.entry.judged for each in self.contenders) else await self.begin()
+        while any(each.entry.exit is None for each in self.contenders) and not self.stopped:
+            await self.race(reserve)
         winner = self.winner
         if winner:
             await self.test(winner)
-        experiment = self.on_any_tasks(winner.setup.experiment) if winner else None
+        experiment = on_any_tasks(winner.setup.experiment) if winner else None
         folder = expanded(self.options.out)
         file = (
             write_winner(experiment, folder, self.contenders[0].entry.search)
@@ -88,6 +91,29 @@ class Searcher:
         )
         result = search_result(self.store, [self.store.run(run.id) for run in self.line_up.runs])
         return Search.of(result, folder.absolute(), experiment, file, self.calls, self.stopped)
+
+    async def race(self, first_reserve: float) -> None:
+        race = Race(self.contenders, self.workplace, len(self.line_up.test_tasks), self.other_payers)
+        try:
+            await race.play(self.watcher, first_reserve)
+        except InputError as error:
+            if not self.withdraw_those_refused(str(error)):
+                raise
+        self.calls, self.stopped = self.calls + race.calls, race.stopped
+
+    def withdraw_those_refused(self, fault: str) -> bool:
+        """Withdraws our own call at temperature 0 if its server takes no temperature. Says if there was one."""
+        refused = [
+            each
+            for each in self.contenders
+            if each.entry.recipe and "temperature" in each.entry.recipe.settings and "temperature" in fault.lower()
+            if each.entry.exit is None and not self.store.finished_cases(each.setup.run)
+            if any(model.identity.rpartition(" ")[2] in fault for model in each.setup.models.values())
+        ]
+        for each in refused:
+            each.note(exit="refused")
+            each.give(len(each.setup.tasks), self.store)
+        return bool(refused)
 
     @property
     def winner(self) -> Contender | None:
@@ -150,19 +176,38 @@ class Searcher:
 
     async def test(self, winner: Contender) -> None:
         """Plays the winner on the test half, against voting."""
-        count, given = self.tasks_to_test(winner), self.line_up.given
+        count = self.tasks_to_test(winner)
         if not count:
             self.stopped = "--max-cost leaves nothing to test the winner with. Raise it and run the same command."
             return
-        of_the_test = {name: getattr(given, name) for name in ("name", "sequential", "plant_wrong_peer")}
-        of_the_test["control"] = known_controls(("voting", *given.chosen_controls))
-        experiment = on_tasks(winner.setup.experiment, "test", self.line_up.test_tasks[:count])
-        session = await session_in(self.workplace, [experiment.model_copy(update=of_the_test)])
+        self.free_the_name(winner)
+        session = await session_in(self.workplace, [self.test_of(winner, self.line_up.test_tasks[:count])])
         session.also_paying = [*self.other_payers, *(run.id for run in self.line_up.runs)]
         self.note_test(winner, session.asked[0].run.id)
         [result] = await session.run(self.watcher)
         self.calls.update({kind: result.calls[kind] for kind in ("sent", "failed", "retried")})
         self.stopped = result.stopped or ""
+
+    def test_of(self, contender: Contender, tasks: Sequence[Task]) -> Experiment:
+        given = self.line_up.given
+        of_the_test = {name: getattr(given, name) for name in ("name", "sequential", "plant_wrong_peer")}
+        of_the_test["control"] = known_controls(("voting", *given.chosen_controls))
+        return on_tasks(contender.setup.experiment, "test", tasks).model_copy(update=of_the_test)
+
+    def check_tests(self) -> None:
+        """Refuses now whatever would keep a winner from being tested."""
+        name, tasks = self.line_up.given.name, self.line_up.test_tasks
+        if name and (holder := self.store.holder_of(name)) and holder not in self.other_payers:
+            raise InputError(f"run {holder} is named {name}; choose another --name, or `rename` it")
+        for each in self.contenders:
+            self.workplace.setup(self.test_of(each, tasks), tasks)
+
+    def free_the_name(self, winner: Contender) -> None:
+        """Takes --name from the test of an earlier winner."""
+        name, last = self.line_up.given.name, self.last_test(winner)
+        holder = name and self.store.holder_of(name)
+        if holder and holder in self.other_payers and not (last and last.run == holder):
+            self.store.rename(holder, f"{name}-{holder}")
 
     def note_test(self, winner: Contender, run: str) -> None:
         """Stores which run tests the winner, before that sends a call."""
@@ -173,6 +218,3 @@ class Searcher:
             cap = None if cap is None or last.cap is None else max(cap, last.cap)
         winner.note(tests=[*earlier, HeldOutTest(run=run, number=number, cap=cap)])
         self.store.amend(winner.setup.run, "entry", winner.entry.model_dump(mode="json"))
-
-    def on_any_tasks(self, experiment: Experiment) -> Experiment:
-        return experiment.model_copy(update={"data": None, "split": None, "n_data": None, "tasks": ()})

@@ -11,6 +11,7 @@ from arc import InputError
 from arc.files import expanded
 from debate.analysis.rescoring import Scoring
 from debate.analysis.result import Result
+from debate.analysis.search_result import detectable_by
 from debate.analysis.summaries import keep_result, own_result
 from debate.answers.execution import Executor
 from debate.calls.caller import Caller
@@ -284,4 +285,7 @@ async def estimate_all(experiments: Sequence[Experiment], options: Options) -> l
         waiting = Batches(ready.store).waiting([setup.run.id for setup in ready.setups])
         if waiting:
             log.warning(f"{waiting:,} of the calls to send wait in a batch already, and will not be sent again.")
+    tested = [setup.run for setup in ready.setups if setup.settings.controls]
+    for run in tested:  # The table at the end of a sweep corrects for its rows.
+        plans[run.id].detectable = detectable_by(len(run.tasks), run.metric, tests=len(tested))
     return [Planned.of(setup.run, plans[setup.run.id]) for setup in ready.setups]

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from debate.settings.fields import Frozen
 
-Exit = Literal["behind", "too_dear", "out_of_money", "won"]
+Exit = Literal["behind", "too_dear", "out_of_money", "refused", "won"]
 
 
 class Recipe(Frozen):

@@ -17,6 +17,7 @@ from debate.store.integrity import blaming, blobs_of, calls_of, damaged
 from debate.store.public import public_reply, public_run
 from debate.store.records import Case, Receipt
 from debate.store.run import Run
+from debate.store.search_runs import progress_of
 from debate.store.second_replies import second_key
 from debate.store.statements import additions_of, to_append
 from debate.store.store import ID_LENGTH, Store
@@ -200,6 +201,8 @@ class Merge:
             joined = theirs[field] | ours[field] if isinstance(ours[field], dict) else ours[field] or theirs[field]
             if joined != ours[field]:
                 self.target.amend(here, field, joined)
+        if run.entry and here.entry and progress_of(run) > progress_of(here):
+            self.target.amend(here, "entry", run.entry.model_dump(mode="json"))
         if here.spec.rendered is not None and not all(map(here.spec.uses, run.spec.rendered or [])):
             self.target.amend(here, "spec.rendered", sorted({*here.spec.rendered, *(run.spec.rendered or [])}))
 

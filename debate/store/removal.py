@@ -8,6 +8,7 @@ from arc import InputError
 from debate.store.activity import running_now
 from debate.store.batch_records import Batches
 from debate.store.integrity import blobs_of, calls_of, calls_paid_by
+from debate.store.search_runs import refuse_part_of_a_race
 from debate.store.store import Damaged, Store
 
 
@@ -25,6 +26,7 @@ def remove_runs(store: Store, runs: Sequence[str], with_replies: bool) -> Remova
     """Removes the runs and, if asked, the replies that no other run uses, has paid for or may still need."""
     refuse_if_busy(store, runs, with_replies)
     refuse_if_remembered(store, runs)
+    refuse_part_of_a_race(store, runs)
     with store.transaction():
         others = [id for (id,) in store.db.execute("SELECT id FROM runs") if id not in runs]
         keys = paid_or_used(store, runs) - paid_or_used(store, others) if with_replies else set()

@@ -63,6 +63,16 @@ function groupCard(report, group, sortable) {
     group.limits.length > 0 && h("div", {}, h("h3", {}, "Limits"), h("ul", { class: "remarks" }, group.limits.map((limit) => h("li", {}, limit)))));
 }
 
+function searchCard(report, search) {
+  const figure = report.figures.find(({ name }) => name === search.figure);
+  return h("section", { class: "card group search" },
+    h("p", { class: "soft about" }, search.title),
+    h("h2", { class: "lead" }, search.lead),
+    h("p", { class: "details" }, search.details, " ", runOf(report, search.test) && h("a", { href: link("run", search.test) }, "Open the test")),
+    figure && picture({ ...figure, notes: figure.notes.filter((text) => !text.startsWith(search.lead)) }),
+    h("details", {}, h("summary", {}, search.table.title), table(search.table.header, search.table.rows), search.table.notes.map((text) => note(text))));
+}
+
 function overview(report) {
   const withControls = (row) => [row, ...row.controls.map((control) => ({ ...control, run: row.run, colour: row.colour }))];
   const update = () => tables.forEach(({ group, columns, sortable }) => sortable.show(inOrder(group.rows, columns).flatMap(withControls)));
@@ -74,6 +84,7 @@ function overview(report) {
   return [
     h("div", { class: "row spread" }, heading(report.runs.length > 1 ? "Which method did best?" : "How did the method do?"),
       report.runs.length > 1 && h("a", { class: "button", href: link("compare") }, "Compare two runs →")),
+    report.searches.map((search) => searchCard(report, search)),
     report.groups.length > 1 && warning("These runs differ in their tasks or their metric, so they stand in separate groups. ",
       "A score in one group cannot be ranked against a score in another."),
     tables.map(({ group, sortable }) => groupCard(report, group, sortable)),
