@@ -12,12 +12,12 @@ from debate.display.search_sections import race_section
 from debate.display.terminal import PIPED_WIDTH, out, print_json, print_section, table_of, wrapped
 from debate.reading.runs import Runs
 from debate.reading.searches import search_as_json
-from debate.store.search_runs import candidates_by_search
+from debate.store.search_runs import searches_by_candidate
 
 
 def show_run(runs: Runs, run: str, as_json: bool) -> None:
     with runs:
-        if run in candidates_by_search(runs._store.runs()):
+        if run in searches_by_candidate(runs._store).values():
             show_search(*runs._searches(run), as_json)
             return
         result = runs[run]

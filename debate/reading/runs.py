@@ -30,7 +30,7 @@ from debate.store.activity import running_now
 from debate.store.ledger import Ledger
 from debate.store.public import PublicStore
 from debate.store.run import Run
-from debate.store.search_runs import candidates_by_search, tests_of
+from debate.store.search_runs import candidates_by_search, searches_by_candidate, tests_of
 from debate.store.store import Damaged, Store
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ class Runs:
 
     def _searches(self, with_run: str | None = None) -> list[SearchResult]:
         """Returns the figures of all searches, or of those that have this id or whose winner this run tested."""
-        found = candidates_by_search(self._store.runs())
+        found = candidates_by_search(self._store.runs()) if self._candidates() else {}
         return [
             search_result(self._store, candidates)
             for id, candidates in found.items()
@@ -135,7 +135,7 @@ class Runs:
 
     def _candidates(self) -> set[str]:
         """Returns the ids of the runs that were candidates in a search."""
-        return {run.id for run in self._store.runs() if run.entry}
+        return set(searches_by_candidate(self._store))
 
     def running(self) -> set[str]:
         """Returns the ids of the runs that some process is running now."""

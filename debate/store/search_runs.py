@@ -30,9 +30,15 @@ def tests_of(candidates: Sequence[Run]) -> list[str]:
     return [test.run for test in sorted(tests, key=lambda test: test.number)]
 
 
+def searches_by_candidate(store: Store) -> dict[str, str]:
+    """Maps each candidate's run to its search. It parses no run, so a damaged one does not get in the way."""
+    query = "SELECT id, json_extract(body, '$.entry.search') FROM runs WHERE json_valid(body) ORDER BY rowid"
+    return {run: search for run, search in store.db.execute(query) if search}
+
+
 def runs_of_search(store: Store, id: str) -> list[Run]:
     """Returns the candidates and the tests of the search with this id. If there is none, the list is empty."""
-    candidates = [run for run in store.runs() if run.entry and run.entry.search == id]
+    candidates = [store.run(run) for run, search in searches_by_candidate(store).items() if search == id]
     return [*candidates, *filter(None, map(store.find_run, dict.fromkeys(tests_of(candidates))))]
 
 
@@ -46,10 +52,7 @@ def with_their_searches(store: Store, runs: Sequence[Run]) -> list[Run]:
 
 
 def refuse_part_of_a_race(store: Store, removed: Sequence[str]) -> None:
-    query = (
-        "SELECT id, json_extract(body, '$.entry.search') AS search FROM runs WHERE json_valid(body) AND search NOTNULL"
-    )
-    searches = dict(store.db.execute(query).fetchall())
+    searches = searches_by_candidate(store)
     kept = {search for id, search in searches.items() if id not in removed}
     for id in removed:
         if searches.get(id) in kept:

@@ -306,3 +306,18 @@ def test_a_comparison_has_the_runs_margin_and_links_every_repeat(lab, opened):
     expect(page.locator(".paired")).to_contain_text("is within 40 points of")
     expect(page.locator(".tiles")).to_contain_text("a task in one repeat")
     expect(page.locator("table.sortable tbody tr").first.locator("a")).to_have_text([f"seed {n}" for n in (0, 1, 5, 6)])
+
+
+def test_the_overview_opens_with_a_search_and_ranks_only_its_test(lab, opened):
+    lab.write_tasks(20)
+    lab.server.script = lambda asked: right(asked) if asked.body["model"] == "good" else echo(asked)
+    lab.debate("search --model compatible/poor,compatible/good --direct --protocol vote --agents 1")
+    page = opened("report")
+    card = page.locator("section.search")
+    assert "A single call won the race: good" in card.locator("h2").inner_text() and card.locator("figure").count() == 1
+    assert (
+        card.locator("tbody tr").count() == 2 and "1 run on" in page.locator(".group:not(.search) .about").inner_text()
+    )
+    card.get_by_text("Open the test").click()
+    expect(page.locator("main")).to_contain_text("of the test half")
+    assert "#/run/" in page.url
