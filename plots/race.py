@@ -12,7 +12,7 @@ from debate.display.search_sections import EXITS, answer_of_search, racer_names,
 from debate.display.sections import Section
 from debate.store.records import DEBATE, VOTING
 from plots.chart import Canvas, Chart, Record, set_score_axis
-from plots.styles import COLOURS, GREY, PAPER, control_look, look_of
+from plots.styles import COLOURS, GREY, PAPER, Look, control_look, look_of
 
 # The colour and the marker of the place where a candidate left.
 ENDS = {
@@ -67,9 +67,9 @@ def race(search: SearchResult) -> Chart | None:
 def draw_racer(axes: Axes, racer: Racer, first: int) -> Artist:
     """Draws a candidate's line, and returns the marker at its end."""
     (colour, marker), played, has_won = ENDS[racer.exit], len(racer.scores), racer.exit == "won"
-    line = {"linewidth": 1.4, "zorder": 4} if has_won else {"linewidth": 0.5, "alpha": 0.4}
+    line: Look = {"linewidth": 1.4, "zorder": 4} if has_won else {"linewidth": 0.5, "alpha": 0.4}
     axes.plot(range(first, played + 1), racer.scores[first - 1 :], color=colour, **line)
-    look = look_of(colour, marker, "") | {
+    look: Look = look_of(colour, marker, "") | {
         "markerfacecolor": colour if has_won else PAPER,
         "zorder": 5 if has_won else 3,
     }

@@ -18,7 +18,7 @@ from debate.store.search_runs import searches_by_candidate
 def show_run(runs: Runs, run: str, as_json: bool) -> None:
     with runs:
         if run in searches_by_candidate(runs._store).values():
-            show_search(*runs._searches(run), as_json)
+            show_search(runs._searches(run)[0], as_json)
             return
         result = runs[run]
         if as_json:

@@ -136,7 +136,7 @@ def race_section(result: SearchResult) -> Section:
 
 def search_in_brief(result: SearchResult) -> str:
     """Describes a search under a list of runs, which has its test but not its candidates."""
-    test = result.test and f"Its test is run {result.test.name or result.test.run}."
+    test = f"Its test is run {result.test.name or result.test.run}." if result.test else ""
     said = [f"{search_title(result)}.", winner_in_words(result) if result.winner else answer_of_search(result)[0], test]
     return " ".join(filter(None, [*said, f"`show {result.id}` lists the candidates' runs."]))
 
