@@ -45,3 +45,11 @@ for size in 1 2; do
 done
 
 debate export main greedy debate-{1,2} vote-{3,7} mixture-{1,2} aggregate-{1,2} --format bundle --to "$OUT/study.bundle"
+
+# The two searches were planned after the runs above, whose scores on the test half of fresh/1 were known. Each asks
+# whether any method within 2,700 tokens a task beats one call at temperature 0. If another method wins the race, the
+# two are compared on the search's test tasks, and whatever comes out is reported.
+SEARCH=(search --config docs/search.toml --at-cost 2700tokens --concurrency 32 --cache-mb 5000)
+debate "${SEARCH[@]}" --data fresh/1 --max-tokens 64 --n-data 100 --max-cost 1200000tokens --name winner-1
+debate "${SEARCH[@]}" --data fresh/2 --max-tokens 192 --n-data 60 --max-cost 700000tokens --name winner-2
+debate export winner-{1,2} --format bundle --to "$OUT/search.bundle"
