@@ -13,8 +13,8 @@ from debate.settings.options import Options
 if TYPE_CHECKING:
     from debate.agents.agent import Agent
     from debate.agents.remembered import Remembered
+    from debate.analysis.methods import spread
     from debate.analysis.transcript import Transcript
-    from debate.analysis.variants import spread
     from debate.answers.grids import read_grid
     from debate.display import labels
     from debate.graph.graph import Graph
@@ -89,7 +89,7 @@ _PLACES = {
     "Turn": "store.records:Turn",
     "Unfinished": "reading.solution:Unfinished",
     "labels": "display.labels:",
-    "spread": "analysis.variants:spread",
+    "spread": "analysis.methods:spread",
     "read_grid": "answers.grids:read_grid",
 } | {name: f"models.chat:{name}" for name in ("Message", "Model", "Overlong", "Reply", "Request", "Transient", "Usage")}
 

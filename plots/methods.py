@@ -13,8 +13,7 @@ from debate.analysis.conclusion import unit_of
 from debate.analysis.methods import USUAL_SIZES, Family
 from debate.analysis.notes import Note, note
 from debate.analysis.result import Result
-from debate.analysis.voting_at_cost import CasesOf
-from debate.analysis.voting_curve import VotingCurve, voting_curves
+from debate.analysis.voting_at_cost import CasesOf, VotingCurve, voting_curves
 from debate.display.list_sections import rankable
 from debate.display.names import arm_title, families_of, setting_part, short_model, sizes_in_words
 from debate.display.phrases import count, percent

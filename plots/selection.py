@@ -7,10 +7,9 @@ from typing import Any
 from arc import InputError
 from arc.terminal import say
 from debate.analysis.comparison import Comparison
-from debate.analysis.methods import USUAL_SIZES, checked_sizes
+from debate.analysis.methods import USUAL_SIZES, WORDINGS, checked_sizes
 from debate.analysis.result import Result
 from debate.analysis.search_result import SearchResult
-from debate.analysis.variants import WORDINGS
 from debate.display.phrases import count
 from debate.reading.runs import Runs
 from debate.store.spec import varying

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from debate.analysis.methods import WORDINGS, spread
 from debate.analysis.result import Result
-from debate.analysis.variants import WORDINGS, spread
 from debate.display.names import models_of, tasks_text
 from debate.display.phrases import as_text, count, percent, points
 from plots.caption import INTERVALS, score_record, section_of

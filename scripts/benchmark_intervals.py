@@ -16,7 +16,7 @@ from functools import cache
 from statistics import fmean
 
 from arc.difference import Difference, Standard, paired
-from debate.analysis.looks import LEVELS, MARGIN_TAILS, SHARES
+from debate.analysis.comparison import LEVELS, MARGIN_TAILS, SHARES
 
 MOST_TASKS = 400
 

@@ -23,8 +23,7 @@ from debate.analysis.conclusion import series_of, uneven_stopping
 from debate.analysis.methods import Family
 from debate.analysis.notes import Note, about, another_metric, distinct, few_recorded, lost_turns, note
 from debate.analysis.result import Result
-from debate.analysis.samples import ModelSamples
-from debate.analysis.voting_at_cost import CasesOf, TaskBudget, VoteAtCost, VotingOnTasks, most_spend
+from debate.analysis.voting_at_cost import CasesOf, ModelSamples, TaskBudget, VoteAtCost, VotingOnTasks, most_spend
 from debate.store.records import VOTING
 from debate.verdicts.voting_rules import CLOSE_ENOUGH, Unit
 
@@ -177,7 +176,7 @@ class MethodsAtCost:
         counts = sum((own[id].counts for id in used), Counter[str]())
         # A run that lacks some tasks narrows those of the others, even if it is not used.
         noted = [id for id, result in runs.items() if id in used or result.tasks_scored < result.tasks]
-        notes = [each for id in noted for each in own[id].notes if not each.kind.startswith("lost_")]
+        notes = [each for id in noted for each in own[id].notes if not each.is_a_loss]
         notes = distinct([*lost_turns(counts), *notes])
         series = replace(found.series(family.name), copy_input=own[dearest].copy_input, counts=counts, notes=notes)
         return MethodAtCost(family, found, series)
@@ -210,7 +209,7 @@ class MethodsAtCost:
         source = next(result for result in self.results if result.run == votes[0].voters[0].run.id)
         found, counts = AtCost({}, {}, votes[0].scores), Counter(votes[0].counts)
         short = [] if all(vote.is_settled for vote in votes) else [note("voting_ran_short")]
-        notes = [*lost_turns(counts), *(each for each in source.notes if not each.kind.startswith("lost_")), *short]
+        notes = [*lost_turns(counts), *(each for each in source.notes if not each.is_a_loss), *short]
         few = few_recorded([each.limit for vote in votes if vote.ran_out for each in vote.voters if each.limit])
         notes += about(name, few)  # as in the methods' comparisons, so that it is said once
         rivals = [replace(found.series(name), counts=counts, notes=[*lost_turns(counts), *few])]

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from arc import InputError
 from arc.difference import MARGIN, Difference, Standard
 from arc.metrics import is_of_agents
-from debate.analysis.comparison import Comparison, Series, compare
-from debate.analysis.looks import SHARES, final_look, standard_among, standard_of
+from debate.analysis.comparison import SHARES, Comparison, Series, compare, final_look, standard_among, standard_of
 from debate.analysis.notes import Note, about, another_metric, few_recorded, note, planned_metrics, stored_notes
 from debate.analysis.rescoring import AS_STORED, Scoring
 from debate.analysis.result import Finding, Result

@@ -29,6 +29,11 @@ class Note(Frozen):
     subject: str | None = None
     """The name of the run or the control that it is about. With None, that is the one at hand."""
 
+    @property
+    def is_a_loss(self) -> bool:
+        """Whether it counts an arm's lost turns or rulings."""
+        return self.kind in ("lost_turns", "lost_rulings")
+
 
 def note(kind: str, /, **values: Any) -> Note:
     return Note(kind=kind, values=values)

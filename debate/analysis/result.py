@@ -10,9 +10,8 @@ from pydantic import computed_field, field_serializer
 from arc.metrics import score_name
 from debate.analysis.breakdown import FamilyScores, OverSeeds, Part
 from debate.analysis.calibration import Calibration
-from debate.analysis.comparison import Comparison
+from debate.analysis.comparison import Comparison, Look
 from debate.analysis.dynamics import Probe, RoundDynamics
-from debate.analysis.looks import Look
 from debate.analysis.notes import Note, distinct, note
 from debate.analysis.score_table import Row, ScoreTable, counts_in
 from debate.protocols.method import method_name
@@ -279,7 +278,7 @@ class Result(Frozen):
         """What weakens the run's own conclusion. Of the comparisons after the first, only lost turns bear on it."""
         if not self.comparisons:
             return self.notes
-        lost = [each for comparison in self.comparisons for each in comparison.notes if each.kind == "lost_turns"]
+        lost = [each for comparison in self.comparisons for each in comparison.notes if each.is_a_loss]
         return distinct([*lost, *self.comparisons[0].notes, *self.unfinished])
 
     @property

@@ -10,8 +10,7 @@ from arc import InputError
 from arc.outputs import write_text
 from arc.selection import DEFAULT_RULE, select_tasks
 from arc.task import digest
-from debate.analysis.samples import ModelSamples, settings_of_samples
-from debate.analysis.voting_at_cost import TaskBudget
+from debate.analysis.voting_at_cost import ModelSamples, TaskBudget, settings_of_samples
 from debate.cli.ending import command
 from debate.models.absent import OBJECT
 from debate.reading.origin import spec_of

@@ -6,8 +6,8 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from arc.terminal import say
+from debate.analysis.methods import over_wordings
 from debate.analysis.result import Result
-from debate.analysis.variants import over_wordings
 from debate.calls.blocking import wait_for
 from debate.cli.ending import print_ending, print_ending_of_sweep
 from debate.cli.progress import Bar

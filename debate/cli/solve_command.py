@@ -12,7 +12,7 @@ from arc.disguise import original_of
 from arc.files import expanded
 from arc.selection import select_tasks
 from arc.terminal import say
-from debate.analysis.outcome import Outcome
+from debate.analysis.transcript import Outcome
 from debate.calls.blocking import wait_for
 from debate.cli.ending import calls_of, command
 from debate.cli.flags import given_values

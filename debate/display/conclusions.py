@@ -57,7 +57,8 @@ def claim_of(comparison: Comparison) -> str:
 
 
 def caveats_of_comparison(comparison: Comparison) -> list[str]:
-    return sentences_of(comparison.notes, "this run" if comparison.arm else comparison.first.name)
+    name = comparison.first.name
+    return within_a_run(comparison.notes, name) if comparison.arm else sentences_of(comparison.notes, name)
 
 
 def advice_on(comparison: Comparison, notes: Sequence[Note]) -> list[str]:
@@ -71,9 +72,12 @@ def statement_of(comparison: Comparison) -> list[str]:
 
 
 def caveats_of(result: Result) -> list[str]:
-    # Beside its controls, it is the method that lost turns, and not the whole run.
-    notes = result.notes_on_conclusion
-    return [sentence_of(note, result.method) if note.kind.startswith("lost_") else sentence_of(note) for note in notes]
+    return within_a_run(result.notes_on_conclusion, result.method)
+
+
+def within_a_run(notes: Sequence[Note], method: str) -> list[str]:
+    """Words a run's own notes. Beside its controls, it is the method that lost turns, and not the whole run."""
+    return [sentence_of(note, method) if note.is_a_loss else sentence_of(note) for note in notes]
 
 
 def answer_of(result: Result) -> list[str]:

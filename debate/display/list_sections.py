@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 
 from debate.analysis.comparison import Comparison
 from debate.analysis.conclusion import Place, ranking
+from debate.analysis.methods import WORDINGS, headlines_over_wordings
 from debate.analysis.result import Result
-from debate.analysis.variants import WORDINGS, headlines_over_wordings
 from debate.display.conclusions import FINDINGS, against_voting, best_of, statement_of
 from debate.display.names import (
     arm_in_full,

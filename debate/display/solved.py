@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from debate.analysis.outcome import Outcome
 from debate.analysis.result import Result
+from debate.analysis.transcript import Outcome
 from debate.display.phrases import count, dollars
 from debate.display.sections import Column, Section, filled
 

@@ -11,8 +11,7 @@ from arc.files import file_stem
 from arc.outputs import check_output, drafts, write_text
 from arc.sources import solves
 from arc.terminal import say
-from debate.analysis.outcome import outcomes_of
-from debate.analysis.transcript import Transcript
+from debate.analysis.transcript import Transcript, outcomes_of
 from debate.display.phrases import count
 from debate.store.run import Run
 from debate.store.store import Store

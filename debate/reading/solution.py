@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from arc import Grid
-from debate.analysis.outcome import Outcome
+from debate.analysis.transcript import Outcome
 from debate.reading.unmasking import unmasked
 from debate.store.records import Turn
 from debate.verdicts.voting_rules import Spend

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from debate.analysis.looks import looks_of
+from debate.analysis.comparison import looks_of
 from debate.answers.execution import Programs
 from debate.calls.call import INVENTED, Call, Payer
 from debate.models.chat import Reply, Usage

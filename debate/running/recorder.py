@@ -9,9 +9,8 @@ from arc import InputError
 from debate.analysis.conclusion import against_controls, finding_of
 from debate.analysis.result import Result
 from debate.analysis.search_result import Racer
-from debate.analysis.summaries import own_result
+from debate.analysis.summaries import own_result, result_of
 from debate.analysis.tally import Tally
-from debate.analysis.totals import result_of
 from debate.analysis.transcript import Transcript, transcripts
 from debate.answers.execution import Programs
 from debate.calls.caller import Caller

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Protocol
 
 from debate.agents.turn import TurnRunner
-from debate.analysis.looks import looks_of
+from debate.analysis.comparison import looks_of
 from debate.answers.execution import Programs
 from debate.calls.call import Payer, Replies
 from debate.calls.pacing import Slots

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from arc import InputError, Puzzle, Task
 from arc.sources import checked_tasks, parse_task
-from debate.analysis.outcome import Outcome, outcomes_of
+from debate.analysis.transcript import Outcome, outcomes_of
 from debate.display.wording import sentences_of
 from debate.reading.solution import Solution, Unfinished, solution_of
 from debate.reading.worded import WordedResult

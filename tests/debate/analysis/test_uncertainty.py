@@ -7,9 +7,9 @@ from statistics import fmean
 import pytest
 
 from debate.analysis.calibration import Observed, calibrate
+from debate.analysis.methods import spread
 from debate.analysis.result import Result
 from debate.analysis.score_table import Row
-from debate.analysis.variants import spread
 
 
 @pytest.mark.parametrize("wording_effect", [0, 0.1])

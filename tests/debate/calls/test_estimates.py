@@ -1,6 +1,7 @@
 """What a dry run says, against what the run then costs."""
 
 import random
+import re
 
 import pytest
 from helpers import echo, given, right
@@ -80,8 +81,11 @@ def test_a_large_plan_is_scaled_from_a_sample_and_counts_finished_tasks_exactly(
 def test_the_progress_line_projects_the_total(lab, monkeypatch):
     lab.write_tasks(10)
     monkeypatch.setattr("debate.cli.progress.LOG_SECONDS", 0)
+    monkeypatch.setattr("debate.cli.progress.REFRESH_SECONDS", 0)
     lab.server.script = lambda asked: Streamed(right(asked), usage={"completion_tokens": 10**5})
-    assert "$4.00 of about $4.00" in lab.debate("--direct --price 0,1").err
+    lines = re.findall(r"(\d+)% done, .* \$([\d.]+) of about \$([\d.]+)", lab.debate("--direct --price 0,1").err)
+    assert lines
+    assert all(float(paid) / float(total) == pytest.approx(int(done) / 100, abs=0.01) for done, paid, total in lines)
 
 
 def test_a_sampled_sweep_counts_shared_calls_once_when_a_part_is_finished(lab, monkeypatch):

@@ -19,7 +19,7 @@ import debate
 from arc.disguise import without_any_disguise
 from arc.selection import select_tasks
 from debate.agents.remembered import Memory, Remembered
-from debate.analysis.samples import gathered
+from debate.analysis.voting_at_cost import gathered
 from debate.store.database import FILENAME
 
 MIRRORING = "def solve(grid):\n    return [row[::-1] for row in grid]"

@@ -42,7 +42,8 @@ def released(request, lab, monkeypatch):
 
 
 # The released test was unfair and its interval could contradict it. The scores that it compared stay.
-CORRECTED = {"interval", "p_value", "p_adjusted", "conclusive", "tasks_needed", "sentence"}
+CORRECTED = {"interval", "p_value", "p_adjusted", "conclusive", "tasks_needed", "sentence", "claim"}
+RETITLED = {"each agent alone": "the arm without reading", "reading a placebo": "the arm reading a placebo"}
 GONE = {"matching", "first_format", "first_pool", "template_hashes", "sweep_size"}
 # The released graph took this for a part of the rule.
 STATED_CONFIDENCE = re.compile(r" Confidence: [0-9.]+")
@@ -50,9 +51,9 @@ STATED_CONFIDENCE = re.compile(r" Confidence: [0-9.]+")
 
 def corrected_in(result, before):
     """Returns the places in a run's result that were wrong in the released versions."""
-    places = (".templates_hash", ".has_own_templates")
-    if result["settings"]["protocol"] != "debate":  # it was called "Debate", and its fresh agents never adopted
-        places += (".first.name", ".adopted")
+    places = (".templates_hash", ".has_own_templates", ".first.name")  # any protocol was called "Debate"
+    if result["settings"]["protocol"] != "debate":  # its fresh agents never adopted
+        places += (".adopted",)
     if result["settings"]["protocol"] != "debate":  # one that returned a single grid had no second attempt
         places += (".verdict.pass@2", ".verdict.pass@2[]")
     if result["turns"]["by_helpers"]:  # the figures by round left out the helpers' answers
@@ -81,8 +82,11 @@ def differences(before, now, place="", corrected=()):
         # The released versions also warned of clones where the identical replies were right, or were rare.
         facts = [warning.partition(";")[0] for warning in before if "clones" not in warning]
         return [f"{place}: {fact!r} is gone" for fact in facts if not any(each.startswith(fact) for each in now)]
-    if place.endswith(".caveats"):  # one of them named a cause
-        before = [caveat for caveat in before if "any gain may come from more text" not in caveat]
+    if place.endswith(".caveats"):  # one of them named a cause, and two controls have new titles
+        kept = [caveat for caveat in before if "any gain may come from more text" not in caveat]
+        for old, new in RETITLED.items():
+            kept = [caveat.replace(old, new) for caveat in kept]
+        return [f"{place}: {caveat!r} is gone" for caveat in kept if caveat not in now]
     if isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
         return [
             found for pair in zip(before, now, strict=True) for found in differences(*pair, f"{place}[]", corrected)
