@@ -1,4 +1,4 @@
-"""Runs multi-agent debates on ARC puzzles. docs/python.md describes these names, and all other modules are internal."""
+"""Runs multi-agent debates on ARC puzzles. docs/reference.md lists these names. All other modules are internal."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -66,7 +66,7 @@ def write_report(
         file.writelines(debates.inline_elements())
     debates.remove_older_parts()
     if debates.needs_folder:
-        say(f"The debates are too large for one file, so they are in {debates.folder}. Keep it beside {path.name}.")
+        say(f"The transcripts are too large for one file, so they are in {debates.folder}. Keep it beside {path.name}.")
     return path
 
 

@@ -13,7 +13,7 @@ Entry = Mapping[str, Any]
 Scores = Mapping[str, Any]
 TIES = (
     "A task's score is the mean over its test inputs and repeats, and a tie between answers counts at its expected "
-    "value. A debate's own page shows how the seed broke the tie."
+    "value. A task's transcript shows how the seed broke the tie."
 )
 PARTLY = (
     "A task is partly solved if the right answer tied with a wrong one, or if only some of its test inputs or repeats "

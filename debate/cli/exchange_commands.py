@@ -68,7 +68,7 @@ def export_run(folder: Path, id: str, form: str, to: Path, include_incomplete: b
         if form in SUBMISSIONS and not (complete or include_incomplete):
             raise InputError(f"run {run.id} is incomplete; finish it, or add --include-incomplete")
         if form in SUBMISSIONS and run.settings.repeats > 1:
-            say(f"The format holds one debate per task. Only the first of {run.settings.repeats} repeats is written.")
+            say(f"The format holds each task once. Only the first of {run.settings.repeats} repeats is written.")
         if run.settled_after is not None and run.settled_after < len(run.tasks):
             say(f"The run ended after {run.settled_after} of its {len(run.tasks)} tasks, and only those are written.")
         out(f"Wrote {WRITERS[form](store, run, to)}{'' if complete else ' (the run is incomplete)'}")

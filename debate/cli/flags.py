@@ -1,6 +1,6 @@
 """Derives the flags from the settings' declarations, and groups them on the help page."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -39,15 +39,30 @@ SECTIONS: dict[str, Iterable[str]] = {
 REPEATED = {"model", "role", "param", "parameters", "control"}
 
 
+def show_all_help(context: click.Context, _option: click.Parameter, is_asked: bool) -> None:
+    if is_asked and not context.resilient_parsing:
+        context.meta["all_help"] = True
+        click.echo(context.get_help())
+        context.exit()
+
+
 class Sectioned(click.Command):
-    """Lists its flags under the headings of SECTIONS, each under the first that names it."""
+    """Shows its everyday flags under --help, and all of them under --help-all."""
+
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        at_once: dict[str, Any] = {"is_flag": True, "is_eager": True, "expose_value": False}
+        self.params.append(
+            click.Option(["--help-all"], callback=show_all_help, help="Show every flag in full.", **at_once)
+        )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Reads --no-x as --x=false, so that whichever comes last wins."""
         spelled = {flag(f"no_{name}"): f"{flag(name)}=false" for name in FIELDS if FIELDS[name].annotation is bool}
         return super().parse_args(ctx, [spelled.get(arg, arg) for arg in args])
 
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    def sections(self, ctx: click.Context) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+        """Yields each heading of SECTIONS with its flags' help. A flag stands under the first heading that names it."""
         left = [option for option in self.get_params(ctx) if isinstance(option, click.Option)]
         for heading, names in [*SECTIONS.items(), ("Other", [option.name for option in left])]:
             options = [
@@ -55,10 +70,22 @@ class Sectioned(click.Command):
             ]
             left = [option for option in left if option not in options]
             if rows := [row for option in options if (row := option.get_help_record(ctx))]:
-                with formatter.section(heading):
-                    formatter.write_dl(rows)
+                yield heading, rows
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections = dict(self.sections(ctx))
+        if not ctx.meta.get("all_help"):
+            everyday = [*sections["Everyday"], *sections["Other"]]
+            sections = {"Everyday": [(name, first_sentence(text)) for name, text in everyday]}
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
         if isinstance(self, click.Group):
             self.format_commands(ctx, formatter)
+
+
+def first_sentence(text: str) -> str:
+    return text.partition(". ")[0].removesuffix(".") + "."
 
 
 class SectionedGroup(Sectioned, click.Group):

@@ -45,7 +45,7 @@ class GraphSelection(NamedTuple):
         chosen = filter(self.takes, cases)
         first = next(chosen, None)
         if first is None:
-            raise InputError(f"run {self.run} holds no such debate")
+            raise InputError(f"run {self.run} holds no such transcript")
         return itertools.chain([first], chosen)
 
     def takes(self, case: Transcript) -> bool:
@@ -62,7 +62,7 @@ def extend_graph(values: dict[str, Any], choice: GraphSelection, operation: str,
         cases = list(choice.among(transcripts(store, run, store.task(run, choice.task)))) if choice.task else []
         if len(cases) != 1:
             raise InputError(
-                f"--{operation} works on one debate: give a task, and --test or --repeat if it has several"
+                f"--{operation} works on one transcript: give a task, and --test or --repeat if it has several"
             )
         if "model" not in values:
             raise InputError(f"--{operation} needs --model, which may be human")

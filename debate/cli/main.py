@@ -74,10 +74,10 @@ def sweep(around: str | None, dry_run: bool, prompt_variants: bool, as_json: boo
 @dry_run_option
 @json_option
 def search(at_cost: str | None, dry_run: bool, as_json: bool, **flags: Any) -> int:
-    """Find the best method within a budget, and test it on held-out tasks.
+    """Find the best method within a budget, and test it.
 
     The candidates are the comma-separated values, or the [[candidate]] tables of --config. If those name no method,
-    they are the library's methods at sizes that fit --at-cost.
+    they are the library's methods at sizes that fit --at-cost. The winner is tested on held-out tasks.
     """
     from debate.cli.search_command import search_or_plan
 
@@ -114,7 +114,7 @@ def parameters_of(protocol: Any) -> list[str]:
 @click.option("--rounds", type=click.IntRange(1, 100), default=3, show_default=True, help="Assume this many rounds.")
 @json_option
 def protocols(agents: int, rounds: int, as_json: bool) -> None:
-    """List the shipped protocols, with their parameters and calls per task."""
+    """List the shipped protocols, their parameters and their calls."""
     from debate.cli.protocols_command import list_protocols
 
     list_protocols(agents, rounds, as_json)
@@ -127,7 +127,7 @@ for command in store_commands.ALL:
 @commands.command()
 @run_argument
 @click.argument("task", required=False)
-@click.option("--test", type=int, metavar="N", help="Use the debate on this test input, counting from 1.")
+@click.option("--test", type=int, metavar="N", help="Use the transcript of this test input, counting from 1.")
 @click.option("--repeat", type=int, metavar="N", help="Use this repeat of the run, counting from 1.")
 @click.option(
     "--relate", nargs=2, metavar="NODES NODES", help="Ask --model how two nodes, or two sets such as p1,p2, relate."
@@ -147,9 +147,9 @@ for command in store_commands.ALL:
 @setting_flags("model", "temperature", "max_tokens", "reasoning_effort", "seed", "out")
 @json_option
 def graph(run: str, task: str | None, form: str | None, to: Path | None, as_json: bool, **flags: Any) -> int:
-    """Print, extend or export a debate's argument graph.
+    """Print, extend or export an argument graph.
 
-    Without a TASK, it covers all debates of the run.
+    Without a TASK, it covers all transcripts of the run.
     """
     from debate.cli.graph_command import GraphSelection, extend_graph, show_graphs
 

@@ -65,13 +65,13 @@ def print_plans(planned: Sequence[Planned], as_json: bool, several: bool) -> Non
         rows.append(plan_row("total", plans))
     out("The first prompt:", style="bold")
     out(plans[0].first_prompt, "")
-    out(table(("experiment", "calls to send", "stored", "tokens", "cost", "likely range", "cost at the cap"), rows))
+    out(table(("experiment", "calls to send", "stored", "tokens", "cost", "likely range", "at --max-tokens"), rows))
     bases = dict.fromkeys(basis for plan in plans for basis in plan.basis)
     if bases:
         out(f"The cost is estimated from {'; '.join(bases)}.")
     if waves := max(plan.waves.total() for plan in plans):
         out(
-            f"Expect up to {count(waves, 'wave')} of batches, one after another, and each can take a day. "
+            f"Expect up to {count(waves, 'set')} of batches, one after another, and each can take a day. "
             "A provider's limits on a batch, --max-cost and retries can add more."
         )
     if any(plan.is_a_sample(key) for plan in plans for key in plan.forecasts):
@@ -82,7 +82,7 @@ def print_plans(planned: Sequence[Planned], as_json: bool, several: bool) -> Non
     for tasks, detectable in tests:
         out(detection_in_words(tasks, detectable))
     out(
-        "Nothing was sent. The count of calls assumes that no debate stops early, that no unreadable answer needs a "
+        "Nothing was sent. The count of calls assumes that no method stops early, that no unreadable answer needs a "
         "second call, and that an agent with --tools runs code at every step."
     )
 

@@ -40,7 +40,7 @@ def list_runs(runs: Runs, where: Sequence[str], sort: str | None, as_json: bool)
     if attempts:
         out(
             wrapped(
-                f"{dollars(booked)} of that is the most that {count(attempts, 'attempt')} can cost. "
+                f"{dollars(booked)} of that is the most that {count(attempts, 'request')} can cost. "
                 "Their real cost is not known, because they wait in a batch, broke off or reported no usage."
             )
         )

@@ -51,7 +51,7 @@ def runs(where: tuple[str, ...], sort: str | None, as_json: bool, **flags: Any) 
 @rescoring_options
 @json_option
 def show(run: str, task: str | None, prompts: bool, source: bool, as_json: bool, **flags: Any) -> None:
-    """Print everything about a run, or the debate on one task.
+    """Print everything about a run, or one task's transcript.
 
     RUN is a run's name, its id, or the first characters of its id. The id of a search shows its race.
     """
@@ -119,7 +119,7 @@ def compare(
 @incomplete_option
 @rescoring_options
 def table(ids: tuple[str, ...], form: str | None, to: Path | None, against: str | None, **flags: Any) -> None:
-    """Write the runs, or the methods at one cost, as a table for a paper."""
+    """Write a table of runs, or of methods at one cost."""
     from debate.cli.table_command import scored, table_of, write_table
     from debate.reading.choosing import chosen
 
@@ -139,7 +139,7 @@ def table(ids: tuple[str, ...], form: str | None, to: Path | None, against: str 
 @incomplete_option
 @out_option
 def export(ids: tuple[str, ...], form: str, to: Path, include_incomplete: bool, out: Path) -> None:
-    """Export a run as a submission, a transcript, a table, training examples or a bundle.
+    """Export a submission, turns, training examples or a bundle.
 
     A bundle can hold several runs. If none is named, it holds all of them.
     """

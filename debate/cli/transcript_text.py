@@ -131,7 +131,7 @@ def in_brief(case: Transcript) -> Group:
     """Draws the first test input and its solution, each wave's answers, and how the debate ended."""
     timeline = Timeline(case)
     parts: list[RenderableType] = [
-        Text(printable(f"A first debate, on task {case.task.id}, while the rest run:"), style="bold"),
+        Text(printable(f"A first transcript, on task {case.task.id}, while the rest run:"), style="bold"),
         row_of([("test input", case.puzzle.tests[0]), ("solution", solutions_of(case)[0])]),
     ]
     for wave in timeline.waves:

@@ -33,7 +33,7 @@ TURN_NOTES = {
     "unreadable": "unreadable",
     "prose": "in prose",
     "by_helpers": "taken by helpers",
-    "cut_off": "cut off at the token cap",
+    "cut_off": "cut off at --max-tokens",
     "empty": "empty",
     "refused": "refused",
     "overlong": "too long for the model's window",
@@ -343,7 +343,7 @@ def by_task(result: Result, tasks: Sequence[str]) -> Section:
         for task in tasks
     ]
     hints = [
-        f"To read one debate, add its task: show {result.run} {task}. --prompts adds what was sent."
+        f"To read one transcript, add its task: show {result.run} {task}. --prompts adds what was sent."
         for task in tasks[:1]
     ]
     return Section("By task", columns_of(("task", metric_title(result.metric), "agents' mean"), rows), hints)

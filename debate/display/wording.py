@@ -125,7 +125,7 @@ WORDS: dict[str, str | Callable[..., str]] = {
     ),
     "lead_is_untested": "This method stops early too, so its lead is left out until that voting has been scored.",
     # What the user may want to change.
-    "cut_off": "{turns} of {total} turns were cut off at the token cap; raise --max-tokens.",
+    "cut_off": "{turns} of {total} turns were cut off at the token limit; raise --max-tokens.",
     "empty": (
         "{turns} of {total} turns were empty. A reasoning model may need a higher --max-tokens, and a model with a "
         "tool may not call it."
@@ -137,8 +137,8 @@ WORDS: dict[str, str | Callable[..., str]] = {
     ),
     "refusal": "{text}",
     "clones": lambda who, clones, panels: (
-        f"In {clones} of {count(panels, 'debate')} all opening replies were identical; clones have nothing to debate, "
-        "so check --temperature."
+        f"In {clones} of {count(panels, 'transcript')} all opening replies were identical; "
+        "clones have nothing to debate, so check --temperature."
     ),
     "voting_left_out": lambda who, metric: (
         f"Voting is left out of the comparison, because more samples cannot change its {metric_title(metric)}. To "

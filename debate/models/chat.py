@@ -151,7 +151,7 @@ class Overlong(Fault):
 
 
 class Transient(Fault):
-    """The attempt failed, and another may succeed."""
+    """The request failed, and another try may succeed."""
 
     def __init__(self, message: str, *, billed: bool = False, throttled: bool = False, wait: float = 0) -> None:
         super().__init__(message, billed=billed)

@@ -142,7 +142,7 @@ class Runs:
         return running_now(self.folder)
 
     def paid(self) -> dict[str, float]:
-        """Returns the most that each run's own attempts can have cost. Their sum counts a shared call once."""
+        """Returns the most that each run's own requests can have cost. Their sum counts a shared call once."""
         return Ledger(self._store).spent_by_run()
 
     def table(self, *runs: str) -> "DataFrame":
@@ -192,7 +192,7 @@ class Runs:
         return self._store.run(run).taken
 
     def transcripts(self, run: str | Result, task: str | None = None) -> Iterator[Transcript]:
-        """Yields a run's debates, or those on one task. Give the run's result to save scoring its votes again."""
+        """Yields a run's transcripts, or those on one task. Give the run's result to save scoring its votes again."""
         scored = self._store.run(run if isinstance(run, str) else run.run)
         votes = (self[run] if isinstance(run, str) else run).strongest_vote if scored.votes else {}
         if task is None:

@@ -71,7 +71,7 @@ def habits_of(model: ConfiguredModel, direct: bool, store: Store) -> Habits:
         tasks = replies_by_task(model, runs, store, lambda *_: True)
         if len(tasks) < FEWEST_TASKS:
             return GUESS
-        basis = f"a guess of 1,000 tokens a reply of {model.name}, whose stored replies had another effort or cap"
+        basis = f"a guess of 1,000 tokens a reply of {model.name}, whose stored replies had another effort or limit"
         return replace(GUESS, basis=basis, prompt_ratio=prompt_ratio(tasks, store))  # prompts are billed alike
     usages = {key: usage for task in tasks for key, usage in task.usages.items()}
 

@@ -71,7 +71,7 @@ class Deciding(SandboxSettings, PromptSettings, ProtocolSettings, AgentSettings,
 
 
 class Experiment(ScoringSettings, TaskSettings, Deciding):
-    """Describes what to run. Its fields are the flags of --help, with underscores; a bad value raises ValueError."""
+    """Describes what to run. Its fields are the flags' names, with underscores. A bad value raises ValueError."""
 
     models: Annotated[dict[str, NamedModel], Unrecorded()] = {}
     """Named models, with their own endpoint, key variable, settings and price."""

@@ -98,7 +98,7 @@ class PanelSettings(SettingGroup):
     seed: int = 0
     """The random seed. Another seed gives other replies."""
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
-    """Repeat each debate this many times, with seeds that count up from --seed, and average the scores."""
+    """Play each task this many times, with seeds that count up from --seed, and average the scores."""
 
 
 class AgentSettings(SettingGroup):
@@ -155,9 +155,9 @@ class ProtocolSettings(SettingGroup):
     quorum: Annotated[int, Field(ge=1)] = 1
     """Make --stop-early and the protocol escalate wait until this many agents have passing programs that agree."""
     controls: bool = False
-    """Compare the method with voting at the same cost, and with each agent working alone."""
+    """Compare the method with voting at the same cost, and with the same protocol without reading."""
     control: Annotated[Controls, Metavar("|".join(CONTROLS))] = ()
-    """Compare with this one control; may be repeated. --controls stands for voting and alone."""
+    """Compare with this one control; may be repeated. The value alone gives the arm without reading."""
     sequential: bool = False
     """Test against voting after each quarter of the tasks, and stop as soon as the result is clear."""
     plant_wrong_peer: bool = False

@@ -21,7 +21,7 @@ class Options(SettingGroup):
     requests_per_minute: Positive | None = None
     """The most requests to send to each model in a minute."""
     timeout: Positive = 3600
-    """Give up on an attempt when the server has been silent for this many seconds."""
+    """Give up on a request when the server has been silent for this many seconds."""
     retries: Annotated[int, Field(ge=0)] = 8
     """How many times to retry a call after a temporary failure."""
     max_cost: Annotated[Amount | Tokens | None, Metavar("DOLLARS")] = None

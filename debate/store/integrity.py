@@ -21,7 +21,7 @@ def calls_of(store: Store, run: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for (body,) in store.db.execute("SELECT body FROM cases WHERE run = ?", (run,)):
         found.update(RECEIPT.findall(body))
-    with store.reading(f"a debate of run {run}"):
+    with store.reading(f"a transcript of run {run}"):
         names = {quoted: json.loads(quoted) for quoted in set(found.values())}
     query = """
         SELECT own, coalesce(model, '') FROM (

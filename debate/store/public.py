@@ -60,7 +60,7 @@ class PublicStore(Store):
 
     def parse_case(self, run: Run, task: str, body: str) -> Case:
         if self.new_names[run.id]:
-            with self.reading(f"the debate of run {run.id} on {task}"):
+            with self.reading(f"the transcript of run {run.id} on {task}"):
                 body = json.dumps(renamed(json.loads(body), self.new_names[run.id]))
         case = super().parse_case(run, task, body)
         return case.model_copy(update={"fault": WITHHELD_FAULT}) if case.fault else case

@@ -302,7 +302,7 @@ class Store:
         return None if body is None else self.parse_case(run, task, body)
 
     def parse_case(self, run: Run, task: str, body: str) -> Case:
-        with self.reading(f"the debate of run {run.id} on {task}"):
+        with self.reading(f"the transcript of run {run.id} on {task}"):
             case = Case.model_validate_json(body)
             if not case.debate.turns and case.debate.returned_turns is None:
                 raise ValueError("it has no turn")

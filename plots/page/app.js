@@ -27,7 +27,7 @@ async function viewOf(report) {
     const entry = findNamed(run.task_list.rows, task, (row) => row.task)?.debates.find(isNamed);
     if (entry) return [`${entry.name} in ${run.title}`, await debateView(report, run, entry)];
   }
-  return ["Not in this report", [heading("Not in this report"), note("The link names a run or a debate that this file does not hold.")]];
+  return ["Not in this report", [heading("Not in this report"), note("The link names a run or a transcript that this file does not hold.")]];
 }
 
 // Each tab leads back to its view as it was left, with the same filter, order and pair of runs.

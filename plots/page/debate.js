@@ -41,7 +41,7 @@ function otherRuns(report, run, entry) {
 
 function missingDebate({ folder }, title) {
   const remedy = folder ? `Keep the folder ${folder} beside this file, and reload the page if the report was written again.` : "This file is damaged, so write the report again.";
-  return [heading(title), warning(`This debate could not be loaded. ${remedy}`)];
+  return [heading(title), warning(`This transcript could not be loaded. ${remedy}`)];
 }
 
 async function debateView(report, run, entry) {

@@ -31,7 +31,7 @@ function runHeading(report, run, view) {
   return h("div", { class: "row spread" },
     h("div", {}, h("div", { class: "named" }, letterOf(report, run.run), heading(run.title)), note(run.about, " ", statusTag(run))),
     h("div", { class: "row" },
-      view === "run" && h("a", { class: "button", href: lastShown("tasks", run.run) }, "See the debates →"),
+      view === "run" && h("a", { class: "button", href: lastShown("tasks", run.run) }, "See the transcripts →"),
       report.runs.length > 1 && [
         h("a", { class: "button", href: link("compare", run.run) }, "Compare with another run"),
         runMenu(report, run, "Run", (id) => withChoices(link(view, id))),

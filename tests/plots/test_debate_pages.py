@@ -143,7 +143,7 @@ def test_every_view_and_text_stays_text(lab, opened):
     page.go_back()
     page.locator("tbody").get_by_role("link", name="3 agents × 2 rounds").click()
     expect(page.get_by_text("Settings")).to_be_visible()
-    page.get_by_role("link", name="See the debates").click()
+    page.get_by_role("link", name="See the transcripts").click()
     names = page.locator("tbody td:first-child")
     filters = {
         re.compile("^Solved"): "helped",
@@ -558,7 +558,7 @@ def test_a_search_stays_with_its_run_and_the_counts_follow_it(study, visit):
     search.fill("t20")
     expect(page.get_by_role("status")).to_have_text("No task has such a name.")
     go_to(page, "run", "strong")
-    page.get_by_role("link", name="See the debates").click()
+    page.get_by_role("link", name="See the transcripts").click()
     expect(column(page, "Task")).to_have_count(16)
 
 

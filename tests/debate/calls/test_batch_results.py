@@ -84,7 +84,7 @@ def test_an_unreadable_batch_is_dropped_only_on_request_and_stays_booked(vendor,
     assert vendor.command("cancel").refused("only 4 of its 6", "--forget")
     assert vendor.command("cancel --forget").status == 0
     assert vendor.run(model=model, **PRICED).calls["sent"] == 2
-    assert "$0.0200 of that is the most that 2 attempts can cost" in vendor.command("runs").words
+    assert "$0.0200 of that is the most that 2 requests can cost" in vendor.command("runs").words
 
 
 @both
@@ -103,7 +103,7 @@ def test_what_cancel_keeps_is_booked_at_its_bill(vendor, model, price):
     one_call = vendor.run(options=BATCH | {"out": vendor.folder / "other"}, agents=1, **settings).cost_usd
     vendor.server.holds = True
     vendor.run(options=SUBMIT, agents=3, **settings)
-    assert "the most that 3 attempts can cost" in vendor.command("runs").words
+    assert "the most that 3 requests can cost" in vendor.command("runs").words
     vendor.command("cancel")
     assert paid(vendor.out) == pytest.approx(one_call) and "the most" not in vendor.command("runs").words
 

@@ -218,8 +218,8 @@ def test_a_first_debate_is_shown_and_the_next_command_opens_the_report(small, fo
     small.write_tasks(2)
     line = f"--model {folder} --direct --max-tokens 4"
     done, opened = small.debate(line), []
-    assert done.err.count("A first debate") == 1 and "round 2, agent 2" in done.err
-    assert "A first debate" not in small.debate(line).err
+    assert done.err.count("A first transcript") == 1 and "round 2, agent 2" in done.err
+    assert "A first transcript" not in small.debate(line).err
     monkeypatch.setattr("webbrowser.open", opened.append)
     [next_command] = [line for line in done.out.splitlines() if line.startswith("Report:")]
     assert small.plots(next_command.partition(" -m plots ")[2]).status == 0

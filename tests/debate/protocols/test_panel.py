@@ -351,7 +351,7 @@ def test_the_new_turns_go_through_batches_and_a_dry_run_counts_the_waves(vendor)
     vendor.write_tasks(3)
     line = f"--direct --model openai/gpt-6.1-terra --protocol {__file__}:everything --set exchanges=2 --batch"
     assert vendor.debate(f"{line} --dry-run --json").json["waves"] == 6
-    assert "up to 6 waves" in vendor.debate(f"{line} --dry-run").out
+    assert "up to 6 sets of batches" in vendor.debate(f"{line} --dry-run").out
     assert vendor.debate(f"{line} --json").json["complete"] and len(vendor.server.batches) == 6
     assert vendor.debate(f"{line} --dry-run --json").json["waves"] is None
     tools = "--direct --model openai/gpt-6.1-terra --tools python --tool-steps 4 --batch --dry-run --json"

@@ -137,7 +137,7 @@ def test_a_batch_is_no_answer_until_it_is_back(vendor):
 
 
 def test_help_lists_only_the_flags_that_count(lab):
-    shown = lab.command("solve --help").out.split()
+    shown = lab.command("solve --help-all").out.split()
     assert {"--to", "--config", "--max-cost", "--tasks"} <= set(shown) and "--sequential" not in shown
 
 
