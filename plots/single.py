@@ -9,7 +9,7 @@ from debate.analysis.result import Result
 from debate.display.names import arm_in_full
 from debate.display.phrases import count, percent
 from debate.protocols.control import arm_name
-from debate.store.records import DEBATE
+from debate.store.records import DEBATE, VOTING
 from plots.caption import INTERVALS, marks_of, own_notes, score_record, section_of
 from plots.chart import Canvas, Chart, Record, as_percentages, draw_baseline, draw_line, set_score_axis
 from plots.methods import COST_COLUMNS
@@ -46,6 +46,8 @@ def score_against_cost(result: Result, styles: Styles) -> Chart:
     canvas.axes.xaxis.set_major_locator(MaxNLocator(5))
     set_score_axis(canvas.axes, records)
     remark = f"Each marker is a round, or a share of voting's samples, at the spend so far. {INTERVALS}"
+    if result.strongest_vote and result.strongest_vote[VOTING].rule != "fixed":
+        remark += " Voting stops early here, so it takes the samples in their order, and is not averaged over subsets."
     notes = {result.run: [*own_notes(result), *result.notes_on_conclusion]}
     section = section_of("Score against cost", [result], records, [remark], notes)
     return canvas.chart(f"score_by_cost_{result.run}", section, result.run)

@@ -137,8 +137,10 @@ class Tally:
         ]
         if len(answers) > 1:
             first = answers[0][0].answer
-            # Without a solution to check against, a program that passes every example is taken to be right.
-            is_right = first is not None and (first.grids == case.solutions if case.solutions else first.passes_all)
+            # Without a solution to check against, only a program that fails an example is known to be wrong.
+            is_right = first is not None and (
+                first.grids == case.solutions if case.solutions else first.passes_all or not first.program
+            )
             self.panels += 1
             self.panels_of_clones += len({text for _, text in answers}) == 1 and not is_right
 

@@ -1,6 +1,7 @@
 """Enforces --max-cost. An attempt's highest possible cost is booked before it is sent, so a kill cannot lose it."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,6 +21,9 @@ HEADROOM = 3
 
 class OverTheCap(Stop):
     """The next call does not fit under --max-cost."""
+
+
+NOTABLE_MARKUP = 1.1
 
 
 class Booking(NamedTuple):
@@ -111,6 +115,11 @@ class Budget:
         if usage.completion > bound.completion > 0:
             history.most_completion = max(history.most_completion, usage.completion)
         if ours and usage.cost_usd and not usage.estimated:
+            if model.settings.price and history.markup <= NOTABLE_MARKUP < usage.cost_usd / ours:
+                logging.getLogger("debate").warning(
+                    f"{model.name} charged {usage.cost_usd / ours:.1f} times what its price gives. The cap counts the "
+                    "charge, but results and --at-cost use the price, so correct that."
+                )
             history.markup = max(history.markup, usage.cost_usd / ours)
         return (history.most_completion, history.markup) != before
 

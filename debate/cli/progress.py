@@ -1,6 +1,7 @@
 """Shows a run's progress and its first debate on standard error."""
 
 import asyncio
+import signal
 import sys
 import time
 from collections import Counter
@@ -23,15 +24,25 @@ LOG_SECONDS = 30
 LEAST_SHARE_TO_PROJECT = 0.05
 
 
+def agrees_to_go_on() -> bool:
+    say("Go on? [y/N]")
+    # A run's own handler of Ctrl-C waits for the event loop, which this question holds.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+    except KeyboardInterrupt:
+        return False
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 class Bar(Watcher):
     PROJECTS_COST = True
 
     def warn_before_paying(self, message: str) -> None:
         say(message)
-        if sys.stdin.isatty():
-            say("Go on? [y/N]")
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-                raise InputError("nothing was sent")
+        if sys.stdin.isatty() and not agrees_to_go_on():
+            raise InputError("nothing was sent")
 
     def start(self, cases: int, caller: Caller, interactive: bool) -> None:
         self.cases, self.caller, self.arm, self.done = cases, caller, "", 0.0

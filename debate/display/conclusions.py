@@ -145,8 +145,9 @@ def best_of(places: Sequence[Place], names: Sequence[str]) -> list[str]:
     if len(places) == 1:
         return [score_in_words(leader.result)]
     tied = sum(place.score == leader.score for place in places) - 1
-    shared = f", as {'does' if tied == 1 else 'do'} {count(tied, 'other')} at no lower cost" if tied else ""
-    said = [f"The highest score is that of {names[0]}: {figures(leader)}{shared}."]
+    said = [f"The highest score is that of {names[0]}: {figures(leader)}."]
+    if tied:
+        said.append(f"{count(tied, 'other')} reached it too, at no lower cost.")
     others = list(zip(places[1:], names[1:], strict=True))
 
     def having(*tags: Tag) -> list[str]:

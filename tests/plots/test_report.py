@@ -113,7 +113,7 @@ def test_with_many_runs_only_the_leader_is_tested_and_other_pairs_get_the_comman
     ("solved", "words"),
     [
         ([range(12), [0]], "(first): 75.0% at 100 tokens a task. On these 16 tasks it beat "),
-        ([[], [99]], "as does 1 other at no lower cost. These 16 tasks cannot tell whether it beats "),
+        ([[], [99]], "1 other reached it too, at no lower cost. These 16 tasks cannot tell whether it beats "),
     ],
 )
 def test_the_highest_is_said_to_beat_only_those_that_it_was_shown_to_beat(tmp_path, solved, words):

@@ -4,6 +4,8 @@ import pytest
 from helpers import echo, numbered
 from scripted_server import Streamed
 
+import debate
+
 STUDY = "sweep --agents 1,2,3 --rounds 1,2,3 --around agents=2,rounds=2 --direct --json"
 
 
@@ -130,3 +132,15 @@ def test_the_users_price_neither_hides_nor_outlives_the_providers_charge(lab):
 
 def test_a_price_that_changes_the_controls_makes_another_run(lab):
     assert len({lab.run(controls=True, price=price).run for price in [(1, 9), (9, 1)]}) == 2
+
+
+@pytest.mark.parametrize(("charge", "warnings"), [(0.02, 0), (0.06, 1)])
+def test_a_charge_above_the_given_price_is_said_once(lab, caplog, charge, warnings):
+    class Billing:
+        identity = "billing"
+
+        async def reply(self, request, seed):
+            return debate.Reply(text="[[1]]", usage=debate.Usage(prompt=10, completion=10, cost_usd=charge))
+
+    lab.run(model=[Billing()], price=(1000, 1000))
+    assert caplog.text.count("charged 3.0 times what its price gives") == warnings == caplog.text.count("charged")

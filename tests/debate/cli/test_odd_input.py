@@ -1,10 +1,13 @@
 import shlex
+import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import debate
 from arc import InputError
+from debate.cli.progress import agrees_to_go_on
 
 LATIN_1 = "caf\udce9"
 PROTOCOL = "async def p(panel, *, text: str = 'a', any=None):\n    {}\n    return await panel.turn(panel.agents[0])\n"
@@ -66,3 +69,16 @@ def test_a_setting_that_cannot_be_stored_is_refused_in_one_line(lab, flag, value
 def test_a_constant_that_cannot_be_described_is_refused_in_one_line(lab, constant):
     Path("mine.py").write_text(f"X = {constant}\n{PROTOCOL.format('X')}")
     assert lab.debate("--direct --protocol mine.py:p").refused("mine.py, line", "values that p uses")
+
+
+def test_ctrl_c_at_the_question_before_paying_declines(monkeypatch):
+    def interrupted():
+        signal.raise_signal(signal.SIGINT)
+        return "y"
+
+    monkeypatch.setattr("sys.stdin", SimpleNamespace(readline=interrupted))
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        assert not agrees_to_go_on() and signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+    finally:
+        signal.signal(signal.SIGINT, usual)
