@@ -11,7 +11,7 @@ MOST_PAIRS_TO_TRAIN = 4
 ID_KEYS = ("id", "task_id", "uid", "name")
 
 
-class Entry(NamedTuple):
+class UncheckedTask(NamedTuple):
     """Holds one task of a file, which has not been checked yet."""
 
     id: str
@@ -22,7 +22,7 @@ class Entry(NamedTuple):
     """True if the file gave only a list of pairs, and the last of them was made the test."""
 
 
-def entries_in(name: PurePath, body: Any) -> Iterator[Entry]:
+def entries_in(name: PurePath, body: Any) -> Iterator[UncheckedTask]:
     """Yields the tasks of a file. It may hold one task, a mapping from ids to tasks, or a task on each line or item."""
     if isinstance(body, JsonLines):
         if are_pairs(list(body.values())):
@@ -37,7 +37,7 @@ def entries_in(name: PurePath, body: Any) -> Iterator[Entry]:
         yield entry(name.stem, body, str(name))
 
 
-def entries_of_records(name: PurePath, records: dict[str, Any]) -> Iterator[Entry]:
+def entries_of_records(name: PurePath, records: dict[str, Any]) -> Iterator[UncheckedTask]:
     """Yields the tasks in a file's lines or items. One without an id is named after the file and its position."""
     key = id_key(list(records.values()))
     for position, (where, record) in enumerate(records.items(), 1):
@@ -77,18 +77,18 @@ def are_pairs(body: Any) -> bool:
     return isinstance(body, list) and len(body) > 1 and all(isinstance(each, dict) and "input" in each for each in body)
 
 
-def entry(id: str, body: Any, place: str) -> Entry:
+def entry(id: str, body: Any, place: str) -> UncheckedTask:
     """Returns a task in the official layout. If it has only a list of pairs, the last pair becomes the test."""
     if are_pairs(body):
         body = {"examples": body}
     if not isinstance(body, dict) or "train" in body or not isinstance(body.get("examples"), list):
-        return Entry(id, body, place, was_split=False)
+        return UncheckedTask(id, body, place, was_split=False)
     pairs = [
         dict(zip(("input", "output"), pair, strict=True)) if isinstance(pair, list) and len(pair) == 2 else pair
         for pair in body["examples"]
     ]
     if body.get("test"):
-        return Entry(id, {"train": pairs, "test": body["test"]}, place, was_split=False)
+        return UncheckedTask(id, {"train": pairs, "test": body["test"]}, place, was_split=False)
     if len(pairs) < 2:
         raise InputError(f'{place}: "examples" needs at least two pairs, because the last one is the test')
-    return Entry(id, {"train": pairs[:-1][:MOST_PAIRS_TO_TRAIN], "test": pairs[-1:]}, place, was_split=True)
+    return UncheckedTask(id, {"train": pairs[:-1][:MOST_PAIRS_TO_TRAIN], "test": pairs[-1:]}, place, was_split=True)

@@ -111,8 +111,8 @@ def run_charts(results: Sequence[Result], styles: Styles) -> Iterator[Chart]:
     # A longer debate's figures by round include a shorter one's.
     longest = {max(line, key=lambda result: len(result.by_round)).run for line in lines_along(["rounds"], results)}
     for result in results:
-        if result.control_curves:
-            yield single.score_against_cost(result, styles)
+        if result.control_curves and (chart := single.score_against_cost(result, styles)):
+            yield chart
         if result.run in longest or result.control_curves:
             if len(result.by_round) > 1:
                 yield single.dynamics(result)

@@ -25,22 +25,26 @@ SOURCES = {
 }
 
 
-def score_against_cost(result: Result, styles: Styles) -> Chart:
-    """Draws a run's method and each of its controls as a curve of the score against the cost so far."""
+def score_against_cost(result: Result, styles: Styles) -> Chart | None:
+    """Draws a run's method and its controls as curves of the score against the cost so far, wherever that is known."""
     curves, metric = {DEBATE: result.expected_by_round, **result.control_curves}, result.score_name
     unit = "cost_usd" if all(curve[-1].cost_usd for curve in curves.values()) else "tokens"
     canvas, column, records, entries = Canvas(), COST_COLUMNS[unit], [], {}
     for arm, curve in curves.items():
         name = place_on("protocol", result) if arm == DEBATE else arm_name(arm)
         own: list[Record] = [
-            {"arm": name, column: (getattr(stage, unit) or 0) / result.tasks_scored} | score_record(stage, metric)
+            {"arm": name, column: getattr(stage, unit) / result.tasks_scored} | score_record(stage, metric)
             for stage in curve
-            if stage.named(metric)
+            if stage.named(metric) and getattr(stage, unit) is not None
         ]
+        if not own:
+            continue
         look = styles.of_run(result) if arm == DEBATE else control_look(arm)
         label = arm_in_full(result, arm) + (marks_of([result]) if arm == DEBATE else "")
         entries[label] = draw_line(canvas.axes, look, [record[column] for record in own], own)
         records += own
+    if not records:
+        return None
     canvas.add_legend(entries | draw_baseline(canvas.axes, result.copy_score or 0.0, baseline_look()))
     canvas.axes.set(xlabel=column.replace("_", " "), xlim=(0, None))
     canvas.axes.xaxis.set_major_locator(MaxNLocator(5))

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from debate.store.entry import Exit
+from debate.store.candidacy import Exit
 
 FIRST_STEP, STEP, GROWTH = 4, 6, 0.1
 """The first step is short, since it finds those that cost far too much. Late steps grow with the tasks played."""

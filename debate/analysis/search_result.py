@@ -8,14 +8,14 @@ from typing import Any, Self
 
 from arc.difference import LEVEL, detectable
 from arc.metrics import metric_named, score_name
-from debate.analysis.conclusion import one_among
 from debate.analysis.result import Result
+from debate.analysis.score_table import total_spend
 from debate.analysis.summaries import own_result
-from debate.store.entry import Entry, Exit
+from debate.store.candidacy import Candidacy, Exit
 from debate.store.ledger import Ledger
 from debate.store.records import Receipt
 from debate.store.run import Run
-from debate.store.search_runs import tests_of
+from debate.store.search_runs import left_out_by, test_of
 from debate.store.store import Store
 from debate.verdicts.voting_rules import Spend, Unit
 
@@ -58,7 +58,7 @@ class Racer:
 
     run: str
     settings: dict[str, Any]
-    entry: Entry
+    entry: Candidacy
     scores: Sequence[float] = ()
     """Its mean score after each task that was judged."""
     cost_usd: float | None = None
@@ -66,9 +66,9 @@ class Racer:
     """Its mean spend on one task."""
 
     @classmethod
-    def so_far(cls, run: Run, score: float, cost: float, unit: Unit) -> Self:
+    def so_far(cls, run: Run, score: float, cost: float) -> Self:
         assert run.entry
-        return cls(run.id, run.settings.as_dict(), run.entry, [score], **{unit: cost})
+        return cls(run.id, run.settings.as_dict(), run.entry, [score], **{run.entry.unit: cost})
 
     @property
     def score(self) -> float | None:
@@ -76,7 +76,7 @@ class Racer:
 
     @property
     def unit(self) -> Unit:
-        return self.entry.at_cost[1] if self.entry.at_cost else "cost_usd" if self.cost_usd else "tokens"
+        return self.entry.unit
 
     @property
     def spend(self) -> float | None:
@@ -100,16 +100,15 @@ class SearchResult:
     racers: Sequence[Racer]
     """The winner comes first, and then those that stayed longest."""
     test: Result | None
-    """The winner's run on the test half. Its comparison with voting is corrected for the number of `tests`."""
-    tests: int
+    """The winner's run on the test half."""
     race_spend: Spend
     sweep_spend: Spend
     """An estimate of what all candidates would have cost on all tasks of the race."""
     spend: Spend
-    """Of the race and all tests together. Like the other two, it counts each call once."""
+    """Of the race and the test together. Like the other two, it counts each call once."""
 
     @property
-    def entry(self) -> Entry:
+    def entry(self) -> Candidacy:
         return self.racers[0].entry
 
     @property
@@ -136,7 +135,7 @@ class SearchResult:
 
 def search_result(store: Store, candidates: Sequence[Run]) -> SearchResult:
     by_length = sorted(candidates, key=lambda run: -len(run.tasks))
-    racers = [racer_of(store, run) for run in by_length]
+    racers = [racer_of(store, run, left_out_by(candidates)) for run in by_length]
     calls: dict[str, Receipt] = {}
     swept = []
     for run, racer in zip(by_length, racers, strict=True):
@@ -144,31 +143,27 @@ def search_result(store: Store, candidates: Sequence[Run]) -> SearchResult:
         added = {call.key: call for call in receipts_of(store, run) if call.key not in calls}
         swept.append((Spend.of(list(added.values())), racer.entry.race_tasks / len(run.tasks)))
         calls |= added
-    ids, tests = [run.id for run in candidates], list(filter(None, map(store.find_run, tests_of(candidates))))
-    tested = [call for run in tests for call in receipts_of(store, run)]
+    ids, test = [run.id for run in candidates], store.find_run(test_of(candidates) or "")
+    tested, payers = (receipts_of(store, test), [*ids, test.id]) if test else ([], ids)
     racers.sort(key=lambda racer: (racer.exit != "won", -racer.tasks, -(racer.score or 0), racer.entry.number))
-    own_tests = racers[0].entry.tests if racers[0].exit == "won" else []
-    number = len(tests_of(candidates))
-    test = store.find_run(own_tests[-1].run) if own_tests and own_tests[-1].number == number else None
     return SearchResult(
         id=racers[0].entry.search,
         metric=candidates[0].metric,
         racers=racers,
-        test=one_among(number, own_result(store, test)) if test else None,
-        tests=number,
+        test=own_result(store, test) if test else None,
         race_spend=at_least_paid(Spend.of(list(calls.values())), store, ids),
         sweep_spend=scaled_sum(swept),
-        spend=at_least_paid(Spend.of([*calls.values(), *tested]), store, [*ids, *(run.id for run in tests)]),
+        spend=at_least_paid(Spend.of([*calls.values(), *tested]), store, payers),
     )
 
 
-def racer_of(store: Store, run: Run) -> Racer:
+def racer_of(store: Store, run: Run, left_out: set[str]) -> Racer:
     assert run.entry
-    result, judged = own_result(store, run), set(list(run.tasks)[: run.entry.judged])
-    rows = [row for row in result.table.final() if row.task in judged]
+    judged = set(list(run.tasks)[: run.entry.judged]) - left_out
+    rows = [row for row in own_result(store, run).table.final() if row.task in judged]
     totals = accumulate(row.expected[score_name(run.metric)] for row in rows)
     means = [total / count for count, total in enumerate(totals, 1)]
-    spend = {unit: result.spend_per_task(unit) for unit in ("cost_usd", "tokens")}
+    spend = {unit: total / len(rows) for unit, total in total_spend(rows).items() if total}
     return Racer(run.id, run.settings.as_dict(), run.entry, means, **spend)
 
 

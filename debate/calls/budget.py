@@ -12,15 +12,13 @@ from debate.calls.call import Call
 from debate.models.chat import Stop, Usage
 from debate.models.configured import ConfiguredModel
 from debate.settings.models import split_variant
-from debate.store.ledger import RANDOM_BITS, Entry, Ledger, State
+from debate.store.ledger import RANDOM_BITS, Attempt, Ledger, State
 from debate.store.store import Store
 
 # Once a model has billed more tokens than its cap, calls in flight need this many times their booked cost as room.
 HEADROOM = 3
-
-
-class OverTheCap(Stop):
-    """The next call does not fit under --max-cost."""
+Payers = Mapping[str, Mapping[str, ConfiguredModel]]
+"""The runs whose spend counts against a cap, each with the models, by name, by which that is priced again."""
 
 
 NOTABLE_MARKUP = 1.1
@@ -51,24 +49,15 @@ def tokens_of(usage: Usage) -> int:
     return usage.prompt + usage.completion
 
 
-def sent_at(entry: Entry) -> datetime:
+def sent_at(entry: Attempt) -> datetime:
     return datetime.fromtimestamp((entry.id >> RANDOM_BITS) / 1e6, UTC)
 
 
 class Budget:
     """Books the cost of each attempt in the ledger, and lets a call be sent only if it fits under the cap."""
 
-    def __init__(
-        self,
-        store: Store,
-        models: Mapping[str, Mapping[str, ConfiguredModel]],
-        cap: float | None,
-        in_tokens: bool = False,
-    ) -> None:
-        """`models` maps each run to its models by name. The cap applies to these runs together.
-
-        What a run spent is priced again by its models, and stays as it is if it has none.
-        """
+    def __init__(self, store: Store, models: Payers, cap: float | None, in_tokens: bool = False) -> None:
+        """The cap applies to the runs in `models` together. What a run spent stays as it is if it has no models."""
         self.store, self.ledger, self.models, self.cap = store, Ledger(store), models, cap
         self.in_tokens = in_tokens
         self.tokens = self.ledger.tokens(list(models)) if in_tokens else 0.0
@@ -184,12 +173,12 @@ class Budget:
 
     def exhausted(self, call: Call) -> Stop:
         if self.in_tokens:
-            return OverTheCap(
+            return Stop(
                 f"Stopped at --max-cost {self.cap:.0f}tokens: {self.used():,.0f} are used, and the next call might "
                 "not fit. Raise it and run the same command to go on."
             )
         worst = self.charge(call.model, call.model.bound(call.request), None)
-        return OverTheCap(
+        return Stop(
             f"Stopped at --max-cost ${self.cap:g}: up to ${self.spent():.4f} is spent, and the next call "
             f"could cost ${worst:.4f}. Raise it and run the same command to go on."
         )

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from arc import InputError
 from debate.calls.batch_sender import Batcher
-from debate.calls.budget import Budget
+from debate.calls.budget import Budget, Payers
 from debate.calls.call import INVENTED, Call, Payer
 from debate.calls.claims import Claims
 from debate.calls.crowding import Crowd
@@ -19,7 +19,6 @@ from debate.calls.failures import Failures
 from debate.calls.pacing import Pace, Slots
 from debate.calls.shutdown import Brake
 from debate.models.chat import FAILED, Fault, Overlong, Rejected, Reply, Stop, Transient, UnknownModel
-from debate.models.configured import ConfiguredModel
 from debate.models.recording import Recording
 from debate.settings.options import Options
 from debate.store.store import Store
@@ -54,7 +53,7 @@ class Caller:
         self,
         store: Store,
         options: Options,
-        models: Mapping[str, Mapping[str, ConfiguredModel]],
+        models: Payers,
         runners: Mapping[str, ProgramRunner] | None = None,
     ) -> None:
         """`models` maps each run to its models by name, and `runners` maps each run with programs to what runs them."""

@@ -24,12 +24,19 @@ from debate.settings.options import Options
 
 
 class RaceBar(Bar):
-    """Also shows who is still in after each step."""
+    """Also shows who is still in after each step. Its line of progress names the step that it measures."""
 
     PROJECTS_COST = False  # The bar covers one step, and the money all of them.
 
     def __init__(self) -> None:
         self.names: dict[str, str] = {}
+        self.stage = ""
+
+    def begin_stage(self, title: str) -> None:
+        self.stage = title
+
+    def status(self) -> str:
+        return f"{self.stage}: {super().status()}"
 
     def show_race(self, still_in: Sequence[Racer]) -> None:
         if not still_in:

@@ -12,6 +12,7 @@ from debate.analysis.result import Result
 from debate.display.phrases import as_text, count, setting_text
 from debate.protocols.control import arm_name
 from debate.protocols.method import as_typed, method_name, sizes_of
+from debate.settings.experiment import Experiment
 from debate.settings.models import split_variant
 from debate.store.public import public_source
 from debate.store.records import DEBATE, SOLO, VOTING
@@ -19,6 +20,8 @@ from debate.store.spec import ADDITIONS, flat, varying
 
 ARM_TITLES = {VOTING: "voting", SOLO: "without reading"}
 IN_THE_TITLE = ("model", "direct", "protocol", "disguise")
+# These switches are named wherever they are on, so a label without one says that it is off.
+OFF_BY_DEFAULT = {name for name, field in Experiment.model_fields.items() if field.default is False}
 Settings = Mapping[str, Any]
 Label = dict[str, str]
 """The parts of a name, each under the setting that it describes. `text_of` joins them."""
@@ -76,7 +79,8 @@ def title(settings: Settings) -> str:
 
 
 def setting_part(name: str, value: object) -> str:
-    return f"{name.replace('_', ' ')}={setting_text(name, value)}"
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    return f"{name.replace('_', ' ')}={setting_text(name, whole)}"
 
 
 def described(results: Sequence[Result]) -> list[Described]:
@@ -116,6 +120,8 @@ def labels_of(runs: Sequence[Described], without: Collection[str] = ()) -> list[
         if name not in USUAL_SIZES:  # A protocol that has those in its title needs no more, and others ignore them.
             is_unusual = unusual_among([models_of(run.settings) + mode_of(run.settings) for run in runs], texts)
             is_named = [one or other for one, other in zip(is_named, is_unusual, strict=True)]
+        if name in OFF_BY_DEFAULT:
+            is_named = [bool(run.settings.get(name)) for run in runs]
         add_parts(labels, name, texts, is_named)
     for name in runs[0].facts if runs else ():
         texts = [run.facts[name] for run in runs]

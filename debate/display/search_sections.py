@@ -19,6 +19,7 @@ EXITS = {
     "too_dear": "cost too much",
     "refused": "server refused it",
     "out_of_money": "money ran out",
+    "unscored": "no task counted",
 }
 USEFUL_DIFFERENCE = 0.15
 """Few methods differ from voting by more than this."""
@@ -117,7 +118,7 @@ def live_section(still_in: Sequence[Racer], names: dict[str, str]) -> Section:
 
 def search_title(result: SearchResult) -> str:
     entry, shared = result.entry, racer_names(result.racers)[0]
-    limit = f" at up to {with_unit(*entry.at_cost)} a task" if entry.at_cost else ""
+    limit = f" at up to {with_unit(entry.at_cost, entry.unit)} a task" if entry.at_cost else ""
     return f"Search {result.id}: {count(entry.candidates, 'candidate')}{limit}" + (f", {shared}" if shared else "")
 
 
@@ -149,7 +150,9 @@ def remarks_on_race(result: SearchResult) -> list[str]:
         name, spend = racer_names(result.racers)[1][result.racers.index(dearer)], with_unit(dearer.spend, dearer.unit)
         said.append(f"A higher --at-cost may pay: when it left at {spend} a task, this one was far ahead: {name}.")
     if any(racer.exit == "out_of_money" for racer in result.racers):
-        said.append("The race ran out of money. With a higher --max-cost, the same command lets it go on.")
+        said.append("The race ran out of money.")
+        if not any(racer.entry.test for racer in result.racers):
+            said.append("With a higher --max-cost, the same command lets it go on.")
     return said
 
 
@@ -178,6 +181,8 @@ def answer_of_search(result: SearchResult) -> list[str]:
     if not result.winner:
         if any(racer.exit is None for racer in result.racers):
             return ["INCOMPLETE: the race has not ended, and has no winner yet."]
+        if not any(racer.scores for racer in result.racers):
+            return ["There is no winner, because --skip-failed left out every task that the race played."]
         return ["There is no winner, because every candidate cost more than --at-cost."]
     said, test = [winner_in_words(result)], result.test
     if not (test and test.complete and test.headline):
@@ -193,14 +198,12 @@ def answer_of_search(result: SearchResult) -> list[str]:
         said += sentences_of(test.notes, test.method)
     else:
         said += [*conclusions.against_controls(test), *conclusions.caveats_of(test)]
-    if result.tests > 1:
-        said.append(f"This is test {result.tests} of this search on those tasks, and it is corrected for that.")
     return said
 
 
 def cost_in_the_test(test: Result, winner: Racer) -> list[str]:
     spend, limit = test.spend_per_task(winner.unit), winner.entry.at_cost
-    over = ", which is more than --at-cost" if spend and limit and spend > limit[0] * (1 + ROUNDING) else ""
+    over = ", which is more than --at-cost" if spend and limit and spend > limit * (1 + ROUNDING) else ""
     return [f"It spent {with_unit(spend, winner.unit)} a task there{over}."] if spend else []
 
 

@@ -1,6 +1,6 @@
 """Defines the requests, replies and faults that pass between the engine and a model."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 from pydantic import BeforeValidator
@@ -165,6 +165,11 @@ class Stop(Fault):
 
 class Misconfigured(Stop):
     """The user's own settings or code, such as a bad key, keep calls from succeeding."""
+
+    def __init__(self, message: str, *, billed: bool = False, model: str = "", settings: Collection[str] = ()) -> None:
+        """If a server refused some settings of a request, `settings` names them and `model` is the model's identity."""
+        super().__init__(message, billed=billed)
+        self.model, self.settings = model, settings
 
 
 class Rejected(Misconfigured):

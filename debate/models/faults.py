@@ -240,7 +240,9 @@ def bad_setting(endpoint: Endpoint, error: ServerError) -> Misconfigured:
         remedy = "change --max-tokens"
     elif "workspace-id" in error.words:
         remedy = f"set {endpoint.provider.upper()}_CUSTOM_HEADERS to `anthropic-workspace-id: ID`"
-    return Misconfigured(f"{endpoint.spec} refused the request; {remedy} (HTTP {error.status or 200}: {error.said})")
+    blamed = filter(None, [blamed_setting(error), *wordings.SETTING.findall(error.words)])
+    message = f"{endpoint.spec} refused the request; {remedy} (HTTP {error.status or 200}: {error.said})"
+    return Misconfigured(message, model=endpoint.identity, settings={setting.lower() for setting in blamed})
 
 
 def reply_or_raise(outcome: Fault | Reply) -> Reply:

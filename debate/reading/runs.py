@@ -30,7 +30,7 @@ from debate.store.activity import running_now
 from debate.store.ledger import Ledger
 from debate.store.public import PublicStore
 from debate.store.run import Run
-from debate.store.search_runs import candidates_by_search, searches_by_candidate, tests_of
+from debate.store.search_runs import candidates_by_search, searches_by_candidate, test_of
 from debate.store.store import Damaged, Store
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class Runs:
         return [
             search_result(self._store, candidates)
             for id, candidates in found.items()
-            if with_run in (None, id, *tests_of(candidates))
+            if with_run in (None, id, test_of(candidates))
         ]
 
     def _candidates(self) -> set[str]:

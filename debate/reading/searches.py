@@ -113,7 +113,6 @@ def search_as_json(result: SearchResult) -> dict[str, Any]:
         "complete": result.is_complete,
         "winner": result.winner and result.winner.settings,
         "confirmation": result.test and WordedResult.of(result.test).model_dump(),
-        "tests": result.tests,
         "candidates": candidate_records(result),
         **{f"{part}{unit}": value for part, spend in spends.items() for unit, value in spend._asdict().items()},
         "sentence": " ".join(answer_of_search(result)),

@@ -10,20 +10,24 @@ from arc.fresh.names import draw_named
 from arc.selection import in_drawn_order, select_tasks
 from arc.task import Split, digest, half_of
 from debate.analysis.voting_at_cost import TaskBudget
+from debate.calls.budget import Payers
+from debate.models.configured import ConfiguredModel
 from debate.running import shortlist
+from debate.running.contender import Contender
 from debate.running.costing import tasks_to_cost
 from debate.running.lookup import are_alike, continued, is_a_relative
 from debate.running.outline import find_outline
-from debate.running.race import Contender, has_price
 from debate.running.setup import Setup
 from debate.running.workplace import Workplace
 from debate.settings.config import flag
 from debate.settings.experiment import Experiment
 from debate.store.addresses import are_the_same_models
-from debate.store.entry import Entry, Recipe
+from debate.store.candidacy import Candidacy, Recipe
 from debate.store.run import Run
-from debate.store.search_runs import candidates_by_search, tests_of
-from debate.store.store import ID_LENGTH
+from debate.store.search_runs import candidates_by_search
+from debate.store.spec import Spec
+from debate.store.store import ID_LENGTH, Store
+from debate.verdicts.voting_rules import Unit
 
 log = logging.getLogger("debate")
 # These hold for the whole search. The race leaves out those that only concern the test.
@@ -40,12 +44,21 @@ class LineUp:
     contenders: list[Contender]
     test_tasks: list[Task]
     is_new: bool
-    earlier_runs: list[str]
+    earlier_runs: Payers
     """The runs of earlier versions of this search, whose spend counts against its cap."""
 
     @property
     def runs(self) -> list[Run]:
         return [each.setup.run for each in self.contenders]
+
+    @property
+    def payers(self) -> Payers:
+        """All runs whose spend counts against the cap, but for the test."""
+        return {**self.earlier_runs, **{each.setup.run.id: each.setup.models for each in self.contenders}}
+
+    @property
+    def is_batched(self) -> bool:
+        return any(model.batched for each in self.contenders for model in each.setup.models.values())
 
 
 def half(experiment: Experiment, split: Split) -> list[Task]:
@@ -85,6 +98,20 @@ def check_request(experiments: Sequence[Experiment], at_cost: TaskBudget | None)
         raise InputError("give --at-cost, the most that a method may spend on a task, or name methods with --protocol")
 
 
+def has_price(model: ConfiguredModel) -> bool:
+    """Says whether a model's calls cost a known number of dollars above nothing."""
+    if model.recorded:
+        return getattr(model.model, "has_price", True)
+    return not model.is_free and bool(model.settings.price or model.is_listed)
+
+
+def unit_of(at_cost: TaskBudget | None, setups: Sequence[Setup]) -> Unit:
+    """Returns the unit of --at-cost. Without that, costs only break ties, and are in dollars if all models have any."""
+    if at_cost:
+        return at_cost.unit
+    return "cost_usd" if all(has_price(model) for setup in setups for model in setup.models.values()) else "tokens"
+
+
 def check_prices(setups: Sequence[Setup], at_cost: TaskBudget | None, workplace: Workplace) -> None:
     models = {model.name: model for setup in setups for model in setup.models.values()}
     unpriced = [model for model in models.values() if not has_price(model)]
@@ -115,7 +142,7 @@ async def line_up(experiments: Sequence[Experiment], at_cost: TaskBudget | None,
     check_prices(setups, at_cost, workplace)
     searches = candidates_by_search(workplace.store.runs())
     id = id_of(setups, at_cost, bool(groups), searches)
-    stored = {run.entry.number: run for run in searches.pop(id, []) if run.entry}
+    stored = {run.entry.number: run for run in searches.get(id, []) if run.entry}
     if stored and len(stored) != next(run.entry.candidates for run in stored.values() if run.entry):
         raise InputError(f"the store has only some candidates of search {id}; remove those too, to begin it again")
     recipes: list[Recipe | None] = [None] * len(setups)
@@ -125,11 +152,12 @@ async def line_up(experiments: Sequence[Experiment], at_cost: TaskBudget | None,
         setups = workplace.prepare([shortlist.experiment_of(recipe, groups) for recipe in chosen])
         recipes = list(chosen)
     distinct = await without_repeats(setups, workplace)
-    shared = Entry(
+    shared = Candidacy(
         search=id,
         number=0,
         candidates=len(distinct),
-        at_cost=at_cost and (at_cost.amount, at_cost.unit),
+        at_cost=at_cost.amount if at_cost else None,
+        unit=unit_of(at_cost, distinct),
         race_tasks=len(dev),
         race_hash=digest([task.hash for task in dev]),
     )
@@ -139,8 +167,8 @@ async def line_up(experiments: Sequence[Experiment], at_cost: TaskBudget | None,
         by_id = {task.id: task for task in setup.tasks}
         contenders.append(Contender(setup, [by_id[task.id] for task in dev], further_controls=further))
         entry = shared.model_copy(update={"number": number, "recipe": recipes[setups.index(setup)]})
-        enter(setup, entry, stored.get(number))
-    return LineUp(given, contenders, test, not stored, earlier_runs(contenders, searches))
+        take_up_candidates_run(setup, entry, stored.get(number))
+    return LineUp(given, contenders, test, not stored, earlier_runs(contenders, workplace.store))
 
 
 async def without_repeats(setups: Sequence[Setup], workplace: Workplace) -> list[Setup]:
@@ -157,7 +185,7 @@ async def without_repeats(setups: Sequence[Setup], workplace: Workplace) -> list
 
 def id_of(setups: Sequence[Setup], at_cost: TaskBudget | None, is_library: bool, searches: dict[str, list[Run]]) -> str:
     """Returns the id of the search that was asked for. Like that of a run, it holds nothing of a model's address."""
-    facts = [(sorted(each.asked.spec.as_given), each.asked.spec.own_templates, each.asked.prices) for each in setups]
+    facts = [(sorted(each.asked.spec.as_given), each.asked.spec.own_templates, each.run.prices) for each in setups]
     asked = (facts, at_cost, is_library, setups[0].run.metric)
     identities = {name: identity for setup in setups for name, identity in setup.asked.spec.identities.items()}
 
@@ -169,7 +197,7 @@ def id_of(setups: Sequence[Setup], at_cost: TaskBudget | None, is_library: bool,
     return next(id for id in ids if all(map(has_our_models, searches.get(id, []))))
 
 
-def enter(setup: Setup, entry: Entry, stored: Run | None) -> None:
+def take_up_candidates_run(setup: Setup, entry: Candidacy, stored: Run | None) -> None:
     """Gives a setup its candidate's run: the stored one, or else a new one."""
     if stored is None:
         new = {"id": digest(entry.search, entry.number)[:ID_LENGTH], "entry": entry}
@@ -181,17 +209,30 @@ def enter(setup: Setup, entry: Entry, stored: Run | None) -> None:
     setup.take_up(continued(setup, stored).model_copy(update={"entry": stored.entry, "skipped": skipped}))
 
 
-def earlier_runs(contenders: Sequence[Contender], others: dict[str, list[Run]]) -> list[str]:
+def earlier_runs(contenders: Sequence[Contender], store: Store) -> Payers:
     """Returns the runs of the searches on the same tasks and at the same cost that share a candidate with this one.
 
-    So a corrected price, an edited function or one more candidate does not start the count for --max-cost again.
+    So a corrected price, an edited function, one more candidate or `rm` does not start the count for --max-cost again.
     """
     ours = contenders[0].entry
+    own = {id for each in contenders for id in (each.setup.run.id, each.entry.test)}
+    known: dict[str, tuple[Spec, Candidacy]] = {run.id: (run.spec, run.entry) for run in store.runs() if run.entry}
+    known |= {id: (spec, spec.entry) for id, spec in store.removed_specs().items() if spec.entry}
+    models = {name: model for each in contenders for name, model in each.setup.models.items()}
 
-    def is_one_of_ours(run: Run) -> bool:
-        if not run.entry or (run.entry.race_hash, run.entry.at_cost) != (ours.race_hash, ours.at_cost):
+    def is_one_of_ours(spec: Spec, entry: Candidacy) -> bool:
+        if (entry.race_hash, entry.at_cost) != (ours.race_hash, ours.at_cost):
             return False
-        return any(is_a_relative(run.spec.but(tasks=each.setup.asked.tasks), each.setup.asked) for each in contenders)
+        return any(is_a_relative(spec.but(tasks=each.setup.asked.tasks), each.setup.asked) for each in contenders)
 
-    earlier = [runs for runs in others.values() if any(map(is_one_of_ours, runs))]
-    return [id for runs in earlier for id in [*(run.id for run in runs), *tests_of(runs)]]
+    def models_of(spec: Spec) -> dict[str, ConfiguredModel]:
+        return {name: each for name, each in models.items() if spec.identities.get(name) in (None, each.identity)}
+
+    searches = {entry.search for spec, entry in known.values() if is_one_of_ours(spec, entry)}
+    return {
+        payer: models_of(spec)
+        for id, (spec, entry) in known.items()
+        if entry.search in searches
+        for payer in (id, entry.test)
+        if payer and payer not in own
+    }

@@ -33,8 +33,6 @@ class Lookup:
         """Gives a setup the first run with its spec that its functions reproduce, or else a new one."""
         candidates = [*(each.run for each in self.players.values() if are_alike(each, setup)), *self.stored_for(setup)]
         for run in candidates:
-            if run.refusal and run.spec.as_given == setup.asked.spec.as_given:  # or it would pay to be refused again
-                raise InputError(f"{run.refusal} If the cause has gone although the code is the same, `rm {run.id}`.")
             setup.take_up(continued(setup, run))
             if await self.is_the_run_under(setup.asked.settings, setup):
                 break
@@ -112,6 +110,9 @@ def are_alike(one: Setup, other: Setup) -> bool:
 
 def continued(setup: Setup, stored: Run) -> Run:
     """Returns a stored run as this command continues it. Without --skip-failed, skipped tasks are tried again."""
+    if stored.refusal:  # or it would pay to be refused again
+        id = stored.entry.search if stored.entry else stored.id
+        raise InputError(f"{stored.refusal} If the cause has gone although the code is the same, `rm {id}`.")
     asked, options = setup.asked, setup.roster.options
     kept: dict[str, Any] = {name: getattr(stored, name) for name in LASTING}
     first = stored.first_compared or stored.metric

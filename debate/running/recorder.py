@@ -32,6 +32,9 @@ class Watcher:
     def warn_before_paying(self, message: str) -> None:
         logging.getLogger("debate").warning(message)
 
+    def begin_stage(self, title: str) -> None:
+        """Learns which part of a search the progress from the next `start` on is about."""
+
     def start(self, cases: int, caller: Caller, interactive: bool) -> None:
         pass
 

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -13,15 +13,13 @@ from debate.analysis.rescoring import Scoring
 from debate.analysis.result import Result
 from debate.analysis.search_result import detectable_by
 from debate.analysis.summaries import keep_result, own_result
-from debate.answers.execution import Executor
-from debate.calls.caller import Caller
+from debate.calls.budget import Payers
 from debate.display.phrases import count, dollars
-from debate.models.chat import Misconfigured, Stop
-from debate.models.configured import ConfiguredModel
-from debate.models.human import Human
+from debate.models.chat import Misconfigured
 from debate.reading.origin import Origin
 from debate.reading.worded import WordedResult
 from debate.running.circumstances import note_sizes_of_sets
+from debate.running.driver import Driver
 from debate.running.dry_run import plan
 from debate.running.estimate import Planned
 from debate.running.lookup import Lookup, is_a_relative, under_other_templates
@@ -29,25 +27,18 @@ from debate.running.offline import imported_result, is_imported
 from debate.running.outline import find_outline
 from debate.running.recorder import Recorder, Watcher
 from debate.running.resuming import has_nothing_to_do
-from debate.running.scheduler import Scheduler
 from debate.running.setup import Setup
 from debate.running.sweep_setup import settle_names, warn_of_duplicates
 from debate.running.workplace import Workplace, opened
 from debate.settings.experiment import Experiment
 from debate.settings.options import Options
-from debate.store.activity import marked_as_running
 from debate.store.batch_records import Batches
-from debate.store.integrity import calls_of
 from debate.store.ledger import Ledger
 from debate.store.removal import forget_run
 from debate.store.run import Run
-from debate.store.store import Store
-from sandbox import Limits
 
 log = logging.getLogger("debate")
 MOST_TASKS_NAMED = 10
-# Playing a run can change these fields, because it may open a helper's model.
-OF_THE_MODELS = {"helper_identities", "prices", "access", "trained_on"}
 
 
 @dataclass
@@ -56,15 +47,20 @@ class Session:
 
     asked: list[Setup]
     """The setup of each experiment that was asked for. Several may be the same run."""
-    store: Store
-    executors: dict[Limits, Executor]
-    options: Options
+    workplace: Workplace
     lookup: Lookup
+    also_paying: Payers
+    """Further runs whose spend counts against the cap, as those of a search's race do in its test."""
     new_runs: list[str] = field(default_factory=list)
     counts: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """What became of each run's calls."""
-    also_paying: Sequence[str] = ()
-    """Further runs whose spend counts against the cap, as those of a search's race do in its test."""
+
+    def __post_init__(self) -> None:
+        self.store, self.options, self.executors = (
+            self.workplace.store,
+            self.workplace.options,
+            self.workplace.executors,
+        )
 
     @property
     def setups(self) -> list[Setup]:
@@ -88,19 +84,18 @@ class Session:
         started = time.monotonic()
         if not self.options.offline:
             await self.warn_of_changed_templates(watcher)
-        recorder = await self.play(watcher)
-        while await self.lookup.part_those_that_differ(self.asked, recorder.played):
-            settle_names(self.asked, self.store)
-            recorder = await self.play(watcher)
-        caller = recorder.caller
+        driver = await self.play(watcher)
+        while await self.lookup.part_those_that_differ(self.asked, driver.recorder.played):
+            settle_names(self.asked, self.store, self.also_paying)
+            driver = await self.play(watcher)
         seconds = time.monotonic() - started
         setups = self.scorings()
-        results = [self.result(setup, recorder) for setup in setups]
-        stops = [self.stop_of(setup, result, caller) for setup, result in zip(setups, results, strict=True)]
+        results = [self.result(setup, driver.recorder) for setup in setups]
+        stops = [None if each.complete else driver.stop_of(setup) for setup, each in zip(setups, results, strict=True)]
         if all(isinstance(stop, Misconfigured) for stop in stops):
             raise InputError(str(stops[0]))
         reasons = [str(stop or why_incomplete(result)) for stop, result in zip(stops, results, strict=True)]
-        if self.options.offline and not caller.brake.stop and not all(result.complete for result in results):
+        if self.options.offline and not driver.caller.brake.stop and not all(result.complete for result in results):
             reasons = [await self.missing_calls()] * len(results)
             for result in results:
                 if result.run in self.new_runs and not result.complete:
@@ -110,54 +105,31 @@ class Session:
             for result, reason in zip(results, reasons, strict=True)
         ]
 
-    async def play(self, watcher: Watcher) -> Recorder:
-        """Stores the runs, and plays those that have work left. Returns the recorder that took their cases."""
+    async def play(self, watcher: Watcher) -> Driver:
+        """Stores the runs, and plays those that have work left."""
         note_sizes_of_sets(self.asked, self.store)
         for setup in self.setups:
             self.put_run(setup)
         to_play = [setup for setup in self.setups if not has_nothing_to_do(setup, self.store)]
-        caller = Caller(self.store, self.options, self.paying_runs(to_play), self.executors_by_run())
-        recorder = Recorder(self.store, caller, watcher, self.executors)
-        has_human = any(isinstance(each.model, Human) for setup in to_play for each in setup.models.values())
-        watcher.start(sum(setup.run.cases for setup in to_play), caller, has_human)
-        try:
-            with marked_as_running(self.store.folder, [setup.run.id for setup in self.setups]):
-                await Scheduler(self.store, self.options, caller, self.executors, recorder).play(to_play)
-        finally:
-            await caller.close()
-            watcher.close()
-            for setup in to_play:
-                self.counts[setup.run.id] += caller.counts[setup.run.id]
-                self.store_what_was_used(setup)
-        if recorder.unforeseen:
-            raise recorder.unforeseen[0]
-        if isinstance(caller.brake.stop, Misconfigured):
-            raise InputError(str(caller.brake.stop)) from caller.brake.stop.__cause__
-        for setup in recorder.played:
-            await recorder.check(setup)
+        only_read = {setup.run.id for setup in to_play if self.options.offline} - set(self.new_runs)
+        driver = Driver(self.workplace, self.setups, self.paying_runs(to_play), watcher, only_read=only_read)
+        async with driver:
+            await driver.play(to_play)
+        for setup in to_play:
+            self.counts[setup.run.id] += driver.caller.counts[setup.run.id]
+        for setup in driver.recorder.played:
+            await driver.recorder.check(setup)
             await self.lookup.confirm_unread_settings(setup)
-        return recorder
+        return driver
 
-    def stop_of(self, setup: Setup, result: Result, caller: Caller) -> Stop | None:
-        """Returns why an incomplete run stopped: the whole command was halted, or one of the run's models failed."""
-        if result.complete:
-            return None
-        models = {name: model.identity for name, model in setup.models.items()}
-        with_replies = [models[name] for name in models.keys() & calls_of(self.store, result.run).values()]
-        return caller.brake.stop or caller.failures.verdict_on(models.values(), with_replies)
-
-    def paying_runs(self, to_play: Sequence[Setup]) -> dict[str, Mapping[str, ConfiguredModel]]:
+    def paying_runs(self, to_play: Sequence[Setup]) -> Payers:
         """Returns the runs whose spend counts against the cap, each with the models by which it is priced again.
 
         The cap belongs to the experiment and not to its id. So a corrected price, an edited function or a removed run
         does not start the count again.
         """
-        if self.options.offline:
-            return {}
-        own: dict[str, Mapping[str, ConfiguredModel]] = {id: {} for id in self.also_paying}
-        own |= {setup.run.id: {} for setup in self.setups}
-        own |= {setup.run.id: setup.models for setup in to_play}
-        if self.options.max_cost is None:
+        own = {**self.also_paying, **{setup.run.id: setup.models if setup in to_play else {} for setup in self.setups}}
+        if self.options.offline or self.options.max_cost is None:
             return own
         others = {run.id: run.spec for run in self.store.runs() if run.id not in own} | self.store.removed_specs()
         relatives = {
@@ -183,15 +155,6 @@ class Session:
         else:
             self.store.rename(setup.run.id, setup.run.name)
 
-    def store_what_was_used(self, setup: Setup) -> None:
-        """Stores the models that a run's helpers have turned out to use, and the layers of a sandbox that started."""
-        used = setup.run.model_dump(mode="json", include=OF_THE_MODELS) if setup.run.helper_identities else {}
-        if setup.runs_code and (layers := self.executors[setup.limits].layers):
-            used["sandbox_layers"] = layers
-        if setup.run.id in self.new_runs or not self.options.offline:
-            for name, value in used.items():
-                self.store.amend(setup.run, name, value)
-
     def free_the_name(self, run: Run) -> None:
         """Renames any other run that has this run's name, by appending its id."""
         holder = self.store.holder_of(run.name) if run.name else None
@@ -215,9 +178,6 @@ class Session:
         calls = sum(each.calls for each in plans)
         missing = f"{'About ' if any(each.scale > 1 for each in plans) else ''}{count(calls, 'call')}"
         return f"{missing} {'is' if calls == 1 else 'are'} missing from the store, and --offline sends none."
-
-    def executors_by_run(self) -> dict[str, Executor]:
-        return {setup.run.id: self.executors[setup.limits] for setup in self.setups if setup.runs_code}
 
     def scorings(self) -> list[Setup]:
         """Returns a setup for each run and each way in which it is to be scored."""
@@ -249,18 +209,18 @@ async def session(experiments: Sequence[Experiment], options: Options, dry: bool
     Everything that can be refused is checked here, before any call.
     """
     async with opened(options, dry) as workplace:
-        yield await session_in(workplace, experiments)
+        yield await session_in(workplace, experiments, {})
 
 
-async def session_in(workplace: Workplace, experiments: Sequence[Experiment]) -> Session:
+async def session_in(workplace: Workplace, experiments: Sequence[Experiment], also_paying: Payers) -> Session:
     setups, store = workplace.prepare(experiments), workplace.store
     lookup = Lookup(store, workplace.executors)
     for setup in setups:
         await find_outline(setup, store)
         await lookup.find_run(setup)
-    settle_names(setups, store)
+    settle_names(setups, store, also_paying)
     warn_of_duplicates(setups)
-    return Session(setups, store, workplace.executors, workplace.options, lookup)
+    return Session(setups, workplace, lookup, also_paying)
 
 
 async def run_all(

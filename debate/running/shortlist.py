@@ -11,7 +11,7 @@ from debate.running.costing import outlays_of
 from debate.running.workplace import Workplace
 from debate.settings.config import build
 from debate.settings.experiment import Experiment
-from debate.store.entry import Recipe
+from debate.store.candidacy import Recipe
 
 Ladder = list[dict[str, Any]]
 """The settings of one method at growing sizes."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from arc import InputError, Task
 from arc.fresh.names import PUBLIC_NAMES, draw_named
@@ -79,10 +79,10 @@ def refuse_shared_identities(roster: Roster) -> None:
                 raise InputError(f"two different model objects have the identity {own.name}; give each its own")
 
 
-def settle_names(setups: Sequence[Setup], store: Store) -> None:
+def settle_names(setups: Sequence[Setup], store: Store, superseded: Collection[str]) -> None:
     """Names the runs. If several were given the same name, each gets the settings that set it apart as a suffix.
 
-    No two runs in a store have the same name. A run may take over the name of a relative that it supersedes.
+    No two runs in a store have the same name. A run may take over the name of a relative, or of one in `superseded`.
     """
     namesakes = defaultdict(list)
     for setup in setups:
@@ -92,7 +92,8 @@ def settle_names(setups: Sequence[Setup], store: Store) -> None:
         for setup, suffix in zip(group, name_suffixes(group), strict=True):
             name = f"{given}:{suffix}" if suffix else given
             holder = store.holder_of(name)
-            if holder not in (None, setup.run.id) and not is_a_relative(store.run(holder).spec, setup.run):
+            is_another_run = holder not in (setup.run.id, *superseded)
+            if holder and is_another_run and not is_a_relative(store.run(holder).spec, setup.run):
                 raise InputError(
                     f"run {holder} is another experiment and is named {name}; choose another --name, or `rename` it"
                 )

@@ -6,7 +6,7 @@ A row is written before its attempt is sent.
 import json
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from debate.models.chat import Usage
@@ -17,7 +17,7 @@ State = Literal["sent", "answered", "broken", "unbilled"]
 RANDOM_BITS = 11
 
 
-class Entry(NamedTuple):
+class Attempt(NamedTuple):
     """Holds one attempt from the ledger."""
 
     id: int
@@ -67,7 +67,7 @@ class Ledger:
         attempts, usd = self.db.execute(query).fetchone()
         return attempts, usd
 
-    def entries(self, run: str, unanswered: bool = False) -> Iterator[Entry]:
+    def entries(self, run: str, unanswered: bool = False) -> Iterator[Attempt]:
         """Yields the attempts of a run that may have been billed, or only the unanswered ones among them.
 
         A sum without attempts, in the state `earlier`, is left out, because it cannot be priced again.
@@ -75,7 +75,7 @@ class Ledger:
         states = "('sent', 'broken')" if unanswered else "('sent', 'broken', 'answered')"
         query = f"SELECT id, model, bound, usage FROM ledger WHERE run = ? AND state IN {states}"
         for id, model, bound, usage in self.db.execute(query, (run,)).fetchall():
-            yield Entry(id, model, Usage.model_validate_json(bound), usage and Usage.model_validate_json(usage))
+            yield Attempt(id, model, Usage.model_validate_json(bound), usage and Usage.model_validate_json(usage))
 
     def spent(self, runs: Sequence[str]) -> float:
         query = "SELECT total(usd) FROM spending WHERE run IN (SELECT value FROM json_each(?))"
@@ -90,6 +90,16 @@ class Ledger:
             )
         """
         return float(self.db.execute(query, (json.dumps(list(runs)),)).fetchone()[0])
+
+    def paid_for(self, keys: Iterable[str], runs: Sequence[str]) -> tuple[float, float]:
+        """Returns the dollars and the tokens that these runs paid for these replies, without failed attempts."""
+        query = """
+            SELECT total(usd), total(json_extract(usage, '$.prompt')) + total(json_extract(usage, '$.completion'))
+            FROM ledger WHERE run IN (SELECT value FROM json_each(?)) AND state = 'answered'
+            AND +key IN (SELECT value FROM json_each(?))
+        """
+        dollars, tokens = self.db.execute(query, (json.dumps(list(runs)), json.dumps(list(keys)))).fetchone()
+        return dollars, tokens
 
     def spent_by_run(self) -> dict[str, float]:
         """Returns the dollars spent by each run, including removed runs. Operations on graphs are under `graph RUN`."""

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from arc import InputError
 from debate.store.activity import running_now
 from debate.store.batch_records import Batches
+from debate.store.candidacy import RemovedSpec
 from debate.store.integrity import blobs_of, calls_of, calls_paid_by
 from debate.store.search_runs import refuse_part_of_a_race
+from debate.store.spec import Spec
 from debate.store.store import Damaged, Store
 
 
@@ -42,8 +44,9 @@ def remove_runs(store: Store, runs: Sequence[str], with_replies: bool) -> Remova
 
 def forget_run(store: Store, run: str) -> None:
     with suppress(Damaged):
-        spec = store.run(run).spec.model_dump_json()
-        store.db.execute("INSERT OR REPLACE INTO removed_runs VALUES (?, ?)", (run, spec))
+        held = store.run(run)
+        spec = RemovedSpec(**{name: getattr(held.spec, name) for name in Spec.model_fields}, entry=held.entry)
+        store.db.execute("INSERT OR REPLACE INTO removed_runs VALUES (?, ?)", (run, spec.model_dump_json()))
     for table in ("cases", "additions", "summaries"):
         store.db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
     store.db.execute("DELETE FROM runs WHERE id = ?", (run,))

@@ -14,7 +14,7 @@ from debate.models.recording import sample_limit
 from debate.settings.experiment import Settings
 from debate.settings.fields import Frozen
 from debate.settings.groups import DEFAULT_MARGIN
-from debate.store.entry import Entry
+from debate.store.candidacy import Candidacy
 from debate.store.records import Case, Pool, Vote
 from debate.store.spec import Spec
 
@@ -94,7 +94,7 @@ class Run(Circumstances):
     """The size of the set from which the run's tasks were drawn, if that is known."""
     votes: list[Vote] = []
     """The voting rules, once each has been given the size at which it spends what the method did."""
-    entry: Entry | None = None
+    entry: Candidacy | None = None
     """Its part in a search, if it was a candidate."""
     notes: list[StoredNote] = []
     refusal: str = ""

@@ -1,4 +1,4 @@
-"""Finds the runs that make up a search: its candidates', and those that tested its winners."""
+"""Finds the runs that make up a search: its candidates', and the one that tested its winner."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,10 +8,10 @@ from debate.store.run import Run
 from debate.store.store import Store
 
 
-def progress_of(run: Run) -> tuple[int, int, bool, int]:
+def progress_of(run: Run) -> tuple[int, int, bool, bool]:
     """Says how far a candidate has come. A merge can bring a later state of one that the store has already."""
     assert run.entry
-    return len(run.tasks), run.entry.judged, run.entry.exit is not None, len(run.entry.tests)
+    return len(run.tasks), run.entry.judged, run.entry.exit is not None, run.entry.test is not None
 
 
 def candidates_by_search(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -24,10 +24,14 @@ def candidates_by_search(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return {search: [run for _, run in sorted(by_number.items())] for search, by_number in found.items()}
 
 
-def tests_of(candidates: Sequence[Run]) -> list[str]:
-    """Returns the ids of the runs that tested a search's winners, in their order."""
-    tests = [test for run in candidates if run.entry for test in run.entry.tests]
-    return [test.run for test in sorted(tests, key=lambda test: test.number)]
+def test_of(candidates: Sequence[Run]) -> str | None:
+    """Returns the id of the run that tests a search's winner, if that has begun."""
+    return next((run.entry.test for run in candidates if run.entry and run.entry.test), None)
+
+
+def left_out_by(candidates: Sequence[Run]) -> set[str]:
+    """Returns the tasks that any candidate had to skip. In the race they count for nobody."""
+    return {task for run in candidates for task in run.skipped}
 
 
 def searches_by_candidate(store: Store) -> dict[str, str]:
@@ -37,15 +41,16 @@ def searches_by_candidate(store: Store) -> dict[str, str]:
 
 
 def runs_of_search(store: Store, id: str) -> list[Run]:
-    """Returns the candidates and the tests of the search with this id. If there is none, the list is empty."""
+    """Returns the candidates and the test of the search with this id. If there is none, the list is empty."""
     candidates = [store.run(run) for run, search in searches_by_candidate(store).items() if search == id]
-    return [*candidates, *filter(None, map(store.find_run, dict.fromkeys(tests_of(candidates))))]
+    test = store.find_run(test_of(candidates) or "")
+    return [*candidates, test] if test else candidates
 
 
 def with_their_searches(store: Store, runs: Sequence[Run]) -> list[Run]:
     """Adds the rest of each search whose winner one of these runs tested."""
     ids = {run.id for run in runs}
-    searches = [id for id, each in candidates_by_search(store.runs()).items() if ids.intersection(tests_of(each))]
+    searches = [id for id, each in candidates_by_search(store.runs()).items() if test_of(each) in ids]
     return list(
         {run.id: run for run in [*(run for id in searches for run in runs_of_search(store, id)), *runs]}.values()
     )

@@ -18,6 +18,7 @@ from arc.files import expanded
 from arc.task import digest
 from arc.terminal import printable
 from debate.models.chat import Message, Reply, Request, Usage
+from debate.store.candidacy import RemovedSpec
 from debate.store.database import FILENAME, open_bundle, open_to_read, open_to_write
 from debate.store.identity import as_before, content_hash, request_form
 from debate.store.records import Case
@@ -232,10 +233,11 @@ class Store:
         body = self.one("SELECT body FROM runs WHERE id = ?", id)
         return self.parse_run(id, body) if body else None
 
-    def removed_specs(self) -> dict[str, Spec]:
+    def removed_specs(self) -> dict[str, RemovedSpec]:
         """Returns the spec of each run that was removed, by its id."""
         with self.reading("a removed run"):
-            return {id: Spec.model_validate_json(spec) for id, spec in self.db.execute("SELECT * FROM removed_runs")}
+            rows = self.db.execute("SELECT * FROM removed_runs")
+            return {id: RemovedSpec.model_validate_json(spec) for id, spec in rows}
 
     def new_id(self, spec: Spec, taken: Collection[str]) -> str:
         """Returns an id that is not `taken` and belongs to no other spec. A spec tends to get one id in every store.
@@ -295,6 +297,9 @@ class Store:
             "SET complete = excluded.complete, body = excluded.body WHERE excluded.complete >= complete",
             (run.id, case.task, case.tests[0], case.seed, case.complete, case.model_dump_json(exclude_defaults=True)),
         )
+
+    def remove_cases(self, run: Run, tasks: Sequence[str]) -> None:
+        self.db.executemany("DELETE FROM cases WHERE run = ? AND task = ?", [(run.id, task) for task in tasks])
 
     def case(self, run: Run, task: str, first_test: int, seed: int) -> Case | None:
         query = "SELECT body FROM cases WHERE run = ? AND task = ? AND test = ? AND seed = ?"

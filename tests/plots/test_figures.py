@@ -11,7 +11,7 @@ from matplotlib.text import Text
 from PIL import Image
 
 import debate
-from plots import chart, methods, styles
+from plots import chart, methods, single, styles
 from plots.overview import Choices, Overview
 
 
@@ -109,6 +109,11 @@ def test_controls_dynamics_and_calibration_are_drawn(lab):
     assert {row["arm"] for row in curves} == {"debate", "independent voting", "refining alone"}
     assert (curves[1]["dollars_per_task"], curves[1]["score"]) == (own.cost_usd, own.score)
     assert len(rows(charts, "dynamics")) == 2 and rows(charts, "calibration_stated")[0]["x"] == 0.9
+
+    unknown = [stage.model_copy(update={"cost_usd": None}) for stage in result.expected_by_round]
+    partly = result.model_copy(update={"expected_by_round": [unknown[0], *result.expected_by_round[1:]]})
+    drawn = single.score_against_cost(partly, styles.Styles(debate.load(lab.out), ()))
+    assert drawn.section.records == curves[1:]
 
 
 def assert_fits_a_paper(drawn):

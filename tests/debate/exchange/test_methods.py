@@ -251,5 +251,5 @@ def test_every_run_is_named_by_its_protocol_and_the_sizes_that_it_reads(lab):
     lab.run(protocol="vote", agents=1, temperature=0)
     assert list(table(lab, ""))[2:] == [
         "scripted, direct, vote, 2 agents",
-        "scripted, direct, vote, 1 agent, temperature=0.0",
+        "scripted, direct, vote, 1 agent, temperature=0",
     ]

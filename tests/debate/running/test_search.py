@@ -120,27 +120,70 @@ def test_neither_the_order_of_replies_nor_an_interruption_changes_anything(lab, 
     assert not any(set(one.seeds) & set(other.seeds) for one, other in zip(first, rest, strict=True))
 
 
-def test_one_cap_covers_all_and_a_higher_one_lets_the_race_go_on(lab):
-    # On the first tasks `early` is ahead by luck.
-    class Early(Skilled):
-        async def reply(self, request, seed):
-            self.skill = len(self.seeds) < 12
-            return await super().reply(request, seed)
+def test_one_cap_covers_all_and_the_winner_is_tested_once(lab):
+    models = Skilled("a", 0.8), Skilled("b", 0.8)
+    found = search(lab, models, max_cost=0.05)
+    assert found.complete and [exit for _, exit, _ in fates(found)] == ["won", "out_of_money"]
+    assert found.cost_usd == pytest.approx(paid(lab)) and paid(lab) <= 0.05 and found.confirmation.tasks >= 8
+    before = sent(*models)
+    for options in ({"max_cost": 0.01}, {"max_cost": 0.3}, {}, {"offline": True}):
+        again = search(lab, models, **options)
+        assert (fates(again), again.sentence, sent(*models)) == (fates(found), found.sentence, before)
+    with pytest.raises(InputError, match="a search has one test"):
+        search(lab, models, settings={"control": ["alone"]})
 
-    models = Early("early", 1), Skilled("steady", 0.8)
-    poor = search(lab, models, settings={"name": "best"}, max_cost=0.05)
-    assert poor.complete and [exit for _, exit, _ in fates(poor)] == ["won", "out_of_money"]
-    assert poor.winner.model == (models[0],) and poor.cost_usd == pytest.approx(paid(lab)) and paid(lab) <= 0.05
-    assert poor.confirmation.tasks >= 10
-    before = sent(*models)
-    for cap in (0.05, 0.01):
-        assert fates(search(lab, models, max_cost=cap)) == fates(poor) and sent(*models) == before
-    rich = search(lab, models, settings={"name": "best"}, max_cost=0.3)
-    assert rich.confirmation.name == "best"
-    assert rich.winner.model == (models[1],) and "test 2 of this search" in rich.sentence
-    assert rich.confirmation.against_voting.corrected_for == 2 and rich.cost_usd == pytest.approx(paid(lab))
-    before = sent(*models)
-    assert search(lab, models, max_cost=0.3).sentence == rich.sentence and sent(*models) == before
+
+def test_a_higher_cap_lets_the_race_go_on_until_its_test_begins(lab):
+    search(lab, [Skilled("a", 0.6, dies_after=6), Skilled("b", 0.7)], retries=0)
+    models = Skilled("a", 0.6), Skilled("b", 0.7)
+    poor = search(lab, models, max_cost=paid(lab))
+    assert poor.winner and not poor.confirmation and "nothing to test" in poor.stopped
+    assert fates(search(lab, models, offline=True)) == fates(poor)
+    rich = search(lab, models, max_cost=0.08)
+    assert rich.complete and rich.candidates.tasks[0] > poor.candidates.tasks[0]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_near_the_cap_the_last_booking_does_not_decide_whether_a_step_counts(lab, order):
+    class Growing(Skilled):
+        """Its bill grows after the first step, so the second takes more than was planned."""
+
+        async def reply(self, request, seed):
+            usage = Usage(prompt=100, completion=5 if len(self.seeds) < 4 else min(25, request.max_tokens))
+            return (await super().reply(request, seed)).model_copy(update={"usage": usage})
+
+    usual = {"data": lab.data, "direct": True, "protocol": "vote", "agents": 1, "price": (0, 100)}
+    experiments = [Experiment(model=Growing(f"up-to-{most}", 0.5), max_tokens=most, **usual) for most in (10, 50)]
+    found = debate.search(experiments[::order], out=lab.out, max_cost=0.054, concurrency=1)
+    assert list(found.candidates.tasks) == [10, 10] and paid(lab) <= 0.054
+
+
+def test_a_corrected_price_holds_for_what_was_spent_before(lab):
+    models = Skilled("a", 0.6), Skilled("b", 0.7)
+    search(lab, models, settings={"price": (0, 10), "name": "best"}, max_cost=0.005)
+    found = search(lab, models, settings={"name": "best"}, max_cost=0.1)
+    assert CALL * sent(*models) == pytest.approx(paid(lab)) and paid(lab) <= 0.1
+    assert found.confirmation.name == "best"
+
+
+def test_a_protocol_that_does_not_repeat_itself_never_wins_and_is_paid_for_once(lab):
+    async def restless(panel):
+        first = await panel.turn(panel.agents[0])
+        is_real = first.grid() == mirrored(panel.puzzle.tests[0])  # so that its trial on invented replies passes
+        return await panel.turn(panel.agents[0], say=str(random.random())) if is_real else first
+
+    model = Skilled("a", 1)
+    for _ in range(2):
+        with pytest.raises(InputError, match="no score"):
+            search(lab, [model], settings={"protocol": restless, "n_data": 3})
+        assert sent(model) == 6 and not debate.load(lab.out).searches()[0].figures.winner
+
+
+def test_a_candidate_s_run_has_the_layers_of_its_sandbox(lab):
+    search(lab, [Skilled("a", 1)], settings={"direct": False, "n_data": 5}, at_cost=1)
+    with Store(lab.out) as store:
+        candidate, test = store.runs()
+    assert candidate.sandbox_layers == test.sandbox_layers != []
 
 
 def test_a_lower_cap_later_tests_the_leader_so_far(lab):
@@ -151,11 +194,14 @@ def test_a_lower_cap_later_tests_the_leader_so_far(lab):
     assert all(debate.load(lab.out)[run].complete for run in found.candidates.run)
 
 
-def test_a_further_candidate_does_not_start_the_count_again(lab, caplog):
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_further_candidate_does_not_start_the_count_again(lab, caplog, removed):
     models = Skilled("a", 0.6), Skilled("b", 0.7)
-    search(lab, models, max_cost=0.08)
+    first = search(lab, models, max_cost=0.08)
+    if removed:
+        lab.command(f"rm {first.id}")
     search(lab, models, sizes=(1, 3), max_cost=0.12)
-    assert paid(lab) <= 0.12 and "earlier version of this search" in caplog.text
+    assert CALL * sent(*models) <= 0.12 and "earlier version of this search" in caplog.text
 
 
 def test_a_free_model_is_limited_in_tokens(lab):
@@ -312,6 +358,31 @@ def test_a_task_that_keeps_failing_stops_the_race_unless_it_is_skipped(served):
     assert done.status == 1 and "--skip-failed" in done.err and "INCOMPLETE" in done.out
     found = served.debate(f"{TWO} --retries 0 --skip-failed --json").json
     assert found["complete"] and found["winner"]["model"] == ["compatible/good"]
+    with Store(served.out) as store:
+        racers = debate.load(served.out).searches()[0].figures.racers
+        assert [len(store.run(racer.run).skipped) for racer in racers] == [0, 1]
+    assert [len(racer.scores) for racer in racers] == [racers[0].tasks - 1] * 2
+
+
+def test_a_race_whose_tasks_were_all_skipped_does_not_blame_the_cost(served):
+    script, first = served.server.script, select_tasks(str(served.data), 1, (), "dev")[0].puzzle.tests[0]
+    served.server.script = lambda asked: (
+        Raw(500, {}) if (given(asked) == first) == (asked.body["model"] == "poor") else script(asked)
+    )
+    found = served.debate(f"{TWO} --n-data 2 --retries 0 --skip-failed --json").json
+    assert "left out every task" in found["sentence"] and {each["exit"] for each in found["candidates"]} == {"unscored"}
+
+
+def test_a_log_says_which_step_its_progress_is_of(served, monkeypatch):
+    monkeypatch.setattr("debate.cli.progress.LOG_SECONDS", -1)
+    log = served.debate(f"{TWO} --n-data 6").err
+    assert "Race step, tasks 1 to 4 of up to 6: 0% done" in log and "Test: 0% done" in log
+
+
+def test_candidates_name_a_switch_only_where_it_is_on(served):
+    line = "search --direct --protocol vote --agents 3 --temperature 0,0.5 --views false,true --dry-run"
+    words = served.debate(line).words
+    assert words.count("views=true") == 2 and "views=false" not in words and "temperature=0, views" in words
 
 
 def test_batches_are_few_and_go_on_from_start_to_start(vendor):

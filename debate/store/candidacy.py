@@ -3,8 +3,9 @@
 from typing import Any, Literal
 
 from debate.settings.fields import Frozen
+from debate.store.spec import Spec
 
-Exit = Literal["behind", "too_dear", "out_of_money", "refused", "won"]
+Exit = Literal["behind", "too_dear", "out_of_money", "refused", "unscored", "won"]
 
 
 class Recipe(Frozen):
@@ -17,24 +18,16 @@ class Recipe(Frozen):
     settings: dict[str, Any]
 
 
-class HeldOutTest(Frozen):
-    """Names the run in which a winner played the test half."""
-
-    run: str
-    number: int
-    """It counts the search's tests from 1. There is a second only if a higher --max-cost has changed the outcome."""
-    cap: float | None
-    """The --max-cost under which it was last played."""
-
-
-class Entry(Frozen):
+class Candidacy(Frozen):
     """Holds a candidate's part in a search. Its run has only the tasks that it was given to play."""
 
     search: str
     number: int
     candidates: int
     """How many candidates the search has."""
-    at_cost: tuple[float, Literal["cost_usd", "tokens"]] | None
+    at_cost: float | None
+    unit: Literal["cost_usd", "tokens"]
+    """The unit of `at_cost`, and of the costs that break ties."""
     race_tasks: int
     race_hash: str
     """The number and the hash of the tasks that the race could use."""
@@ -43,4 +36,11 @@ class Entry(Frozen):
     """The number of tasks after which the race last looked at it."""
     exit: Exit | None = None
     """Why it plays no further task. It is None while it is in the race."""
-    tests: list[HeldOutTest] = []
+    test: str | None = None
+    """The run in which it plays the test half, if it has won and its test has begun."""
+
+
+class RemovedSpec(Spec):
+    """Holds what is kept of a removed run, so that its spend still counts against the right cap."""
+
+    entry: Candidacy | None = None
