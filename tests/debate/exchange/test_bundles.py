@@ -205,9 +205,10 @@ def test_the_commands_of_a_released_store_find_their_runs_in_its_bundle(lab, arc
     released = json.loads(Path("released.json").read_text())
     lab.command("export --format bundle --to old.bundle")
     assert STORED_ADDRESS.encode() not in content("old.bundle")
+    assert lab.command("merge old.bundle --out copy").status == 0  # as --offline would for each command
     complete = {result["run"] for result in released["results"] if result["complete"]}
     for line, ids in released["commands"].items():
         if complete.issuperset(ids) and not re.search(MAKES_ANOTHER_RUN, line):
-            printed = lab.command(line, "--offline", "--out", "old.bundle").json
+            printed = lab.command(line, "--offline", "--out", "copy").json
             assert [each["run"] for each in (printed if isinstance(printed, list) else [printed])] == ids, line
     assert not lab.server.asked

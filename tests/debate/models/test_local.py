@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -154,7 +155,9 @@ def test_what_a_local_model_cannot_do_gets_one_line(small, folder, monkeypatch):
         assert small.debate("--model hf/some/model").refused(words)
 
 
-def test_a_vision_model_is_shown_the_picture(small):
+def test_a_vision_model_is_shown_the_picture(small, monkeypatch):
+    in_one_piece = partial(transformers.AutoProcessor.from_pretrained, do_image_splitting=False)  # 17 take a minute
+    monkeypatch.setattr(transformers.AutoProcessor, "from_pretrained", in_one_piece)
     settings = {
         "model": "hf/HuggingFaceTB/SmolVLM-256M-Instruct",
         "agents": 1,
