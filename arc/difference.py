@@ -46,18 +46,27 @@ class Difference:
     """Describes the result of a comparison: the first method's score minus the second's, paired by task."""
 
     tasks: int
+    """The number of tasks that were compared."""
     difference: float
+    """The first side's score minus the second's."""
     interval: tuple[float, float]
+    """The interval of the difference. It leaves out 0 exactly when the outcome is higher or lower."""
     confidence: float
     """The confidence level of `interval`, which is the level at which `outcome` was decided."""
     wins: int
+    """The number of tasks on which the first side scored higher."""
     losses: int
+    """The number of tasks on which it scored lower."""
     p_value: float
+    """The two-sided p-value, before any correction."""
     p_adjusted: float
+    """The p-value after the correction for several comparisons."""
     corrected_for: int
     """The number of comparisons that `p_adjusted` and the interval allow for."""
     outcome: Outcome
+    """It is "higher", "lower", "no difference", "inconclusive" or "uninformative"."""
     margin: float
+    """The largest difference that counts as none, as a share of 1."""
     detectable: float | None
     """The smallest difference that this many tasks detect with 80% power, or None if they can detect none."""
     tasks_needed: int | None

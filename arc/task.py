@@ -18,6 +18,8 @@ def digest(*values: object) -> str:
 
 
 class Pair(NamedTuple):
+    """A pair is one example: an input grid and the output grid that the rule makes of it."""
+
     input: Grid
     output: Grid
 

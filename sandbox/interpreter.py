@@ -15,9 +15,13 @@ class CellOutcome:
     """Holds what a cell printed, without the middle if it was long, and the cell's error."""
 
     head: str = ""
+    """The beginning of the output."""
     omitted: int = 0
+    """The number of characters that were left out after it."""
     tail: str = ""
+    """The end of the output."""
     error: str | None = None
+    """The cell's error, or None."""
     lost: Literal["this cell", "everything"] | None = None
     """The work that was undone: this cell if it hung or crashed, or everything if earlier cells failed to rerun."""
 
@@ -36,6 +40,7 @@ class Interpreter:
         self._run_here = 0
 
     def run(self, source: str) -> CellOutcome:
+        """Runs one cell, and returns a `CellOutcome`."""
         try:
             self._catch_up()
         except Halted as reason:
@@ -72,6 +77,7 @@ class Interpreter:
         return outcome
 
     def close(self) -> None:
+        """Ends the process."""
         child, self._child, self._run_here = self._child, None, 0
         if child:
             child.end()

@@ -19,7 +19,9 @@ class Limits:
     """Holds the CPU time and the memory that a program may use on each input."""
 
     cpu_seconds: float = 5.0
+    """The seconds of CPU time. A program may sleep or block for as long again."""
     memory_mb: int = 1024
+    """The MiB of memory, beyond what the libraries take."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,11 @@ class Outcome:
     """Holds what a program gave for one input: a value of plain data, or an error."""
 
     value: Any = None
+    """What the function returned."""
     error: str | None = None
+    """The error with its line, or None."""
     printed: str = ""
+    """What the program printed."""
 
 
 class Sandbox:

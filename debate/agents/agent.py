@@ -16,9 +16,13 @@ class Agent:
     """
 
     seat: int
+    """The agent's position in the panel, counted from 0."""
     model: str
+    """The name of its model."""
     role: str | None = None
+    """Its --role, if it has one."""
     view: View = ORIGINAL
+    """The view in which it sees the puzzle."""
     helper: str | None = None
     sees: Sight = "puzzle"
     puzzle: Puzzle | None = field(default=None, hash=False, repr=False)

@@ -19,8 +19,11 @@ class Remembered:
     """A puzzle of an earlier run, a program that passed its training pairs, and the reply that gave the program."""
 
     puzzle: Puzzle
+    """The training pairs and test inputs of the earlier task."""
     program: str
+    """The source of the program."""
     text: str
+    """The reply that gave it."""
 
 
 class Inputs:

@@ -19,16 +19,23 @@ MAX_COVERAGE_POINTS = 50
 
 class Calibration(Frozen):
     source: str
+    """It is `stated` (--state-confidence), `probability` or `per_token` (--save-prob), or the panel's `agreement`."""
     round: int
+    """The round, counted from 1."""
     answers: int
+    """How many of the answers that stood after the round had a confidence."""
     missing: int
     """Turns that gave no confidence, which enter no figure."""
     confidence: float
+    """The mean confidence."""
     accuracy: float
+    """The share of the answers that were exactly right."""
     ece: float
+    """The expected calibration error: the mean gap between confidence and accuracy, over ten equal bins."""
     ece_if_calibrated: float
     """What chance alone would give a model whose confidences were exactly true."""
     brier: float
+    """The mean squared gap between the confidence and the outcome."""
     bins: list[tuple[float, float, int]]
     """Mean confidence, accuracy and size of each occupied tenth."""
     coverage: list[tuple[float, float]]

@@ -70,15 +70,22 @@ class Side(Frozen):
 
 
 class Comparison(Frozen, Difference):
-    """Holds the test of two sides, paired by task. docs/scores.md describes the fields."""
+    """Holds the test of two sides, paired by task."""
 
     metric: str
+    """The metric of the test."""
     first: Side
+    """The `name`, `score`, `tokens` and `cost_usd` of the first side."""
     second: Side
+    """The same for the second. Controls are named "independent voting", "refining alone" and "reading a placebo"."""
     spend_ratio: float | None
+    """The second side's spend divided by the first's."""
     copy_input: float
+    """The score for copying the input, in that metric."""
     conclusive: bool
+    """Whether the outcome is higher or lower. If it is, the counts of tasks needed are None."""
     primary: bool = False
+    """Whether this is a run's comparison with voting."""
     arm: str | None = None
     """The control's arm, if the second side is one."""
     skipped: int = 0

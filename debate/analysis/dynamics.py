@@ -19,16 +19,21 @@ UNANSWERED = "unanswered"
 
 class RoundDynamics(Frozen):
     round: int
+    """The round, counted from 1."""
     agreement: float | None
     """The share of pairs of agents that hold the same grid."""
     any_right: float | None
-    """Like the other shares, it is None until someone has answered on every task."""
+    """The share of tasks on which at least one agent holds the solution."""
     verdict_right: float | None
+    """The share of tasks on which the verdict picks the solution, with ties broken by the seed."""
     outvoted: float | None
-    """Some agent is right and the verdict is not."""
+    """The share of tasks on which an agent holds the solution, but the verdict picks another answer."""
     wrong_to_right: int
+    """How many times an agent changed from a wrong answer to the solution."""
     right_to_wrong: int
+    """How many times an agent gave up the solution."""
     adopted: int
+    """How many turns took over a grid that they had just read."""
 
 
 class Probe(Frozen):

@@ -35,9 +35,13 @@ class Standing(Frozen):
     """Holds an arm's scores and spend after one round, or after a share of its samples."""
 
     scores: dict[str, dict[str, float]]
+    """The score of the `verdict`, the `agents`, the `panel` without helpers and `copy_input`, in each metric."""
     intervals: dict[str, dict[str, tuple[float, float]]]
+    """The 95% interval of each of those."""
     tokens: float | None
+    """The tokens of one repeat, up to this point."""
     cost_usd: float | None
+    """The same in dollars."""
 
     def score_of(self, who: str, metric: str) -> Score | None:
         """Returns the score of "verdict", "agents" or "copy_input", or None if this stage has none."""
@@ -53,21 +57,30 @@ class ArmTotals(Frozen):
     """Holds one arm's turns and spend over all repeats. Arms share calls, so they add up to more than the run's."""
 
     turns: int
+    """The number of its turns."""
     unreadable: int
+    """How many of them gave no answer."""
     cut_off: int
+    """How many of them reached --max-tokens."""
     tokens: int | None
+    """The tokens of its calls."""
     cost_usd: float | None
+    """The dollars of its calls."""
     model: str | None = None
+    """For voting, the model that scored highest."""
     rule: str | None = None
-    """For voting, the model and the rule that scored highest."""
+    """For voting, the rule that scored highest."""
 
 
 class VotingRule(Vote):
-    """Holds one voting rule of a run with its figures. Its spend is that of all repeats."""
+    """Holds one voting rule of a run, with its `models`, `rule` and `size`. Its spend is that of all repeats."""
 
     score: float | None
+    """Its score in the run's metric."""
     tokens: int | None
+    """The tokens of the samples that it took."""
     cost_usd: float | None
+    """The same in dollars."""
     is_strongest: bool
     """Whether it has the highest score, and so is the run's arm `voting`."""
 
@@ -81,17 +94,23 @@ class Result(Frozen):
     """Holds a run's figures. Its fields are those of --json; check `complete` before using them."""
 
     run: str
+    """The run's id."""
     name: str | None
+    """The run's --name."""
     candidate_in: str | None = None
     """The id of the search in whose race it ran. It then has only the tasks that it played there."""
     complete: bool
+    """Whether every arm has ended on every task."""
     partial: bool
-    """The figures cover only `tasks_done` of the tasks."""
+    """Whether the figures cover only the tasks that are done so far."""
     complete_arms: list[str]
     """The arms that have ended on every task. They are compared even while another has not."""
     tasks: int
+    """The number of tasks that the run has."""
     tasks_done: int
+    """The number of tasks that it has finished."""
     tasks_scored: int
+    """The number of tasks behind its scores."""
     failed_tasks: dict[str, str]
     """The tasks on which a call failed, each with the fault."""
     skipped_tasks: list[str]
@@ -99,27 +118,37 @@ class Result(Frozen):
     metric: str
     """The name of the run's metric, without "agents."."""
     score: float | None
-    """The mean of the panel's own agents, without helpers. So is `agents` in `scores`."""
+    """The mean of the panel's own agents, without helpers. It is not the headline score."""
     interval: tuple[float, float] | None
+    """The 95% interval of `score`."""
     scores: dict[str, dict[str, float]] | None
+    """Every metric for those `agents`, for the `verdict` with ties broken by the seed, and for `copy_input`."""
     recorded_score: float | None
     """What an imported run's own files claim."""
     trained_on: list[str]
     """The scored tasks on which one of its models was tuned."""
     calls: dict[str, int]
+    """How many calls this command `sent`, `reused` and `retried`, and how many `failed`."""
     unreadable: int
+    """The number of turns that gave no answer. Calls that got no reply are not among them."""
     turns: dict[str, int]
+    """The `total`, and counts such as `cut_off`, `empty`, `refused`, `overlong`, `prose` and `by_helpers`."""
     tokens: dict[str, int | None]
+    """The tokens of the whole run by kind, with its controls and its reused calls."""
     tokens_estimated: bool
+    """True if some counts are estimates, because a server reported no usage."""
     cost_estimated: bool
     """True if some dollars were worked out from estimated tokens."""
     cost_usd: float | None
+    """The dollars of the whole run, with its controls and its reused calls. It is None if a price is unknown."""
     memory_cost_usd: float | None = None
+    """With --memory, what the method of that earlier run cost. It is not part of this run's cost."""
     memory_tokens: int | None = None
-    """With --memory, what the method of that earlier run spent. It is not part of this run's cost."""
+    """The same in tokens."""
     models: list[str] = []
     """The models that the method paid for: those of its seats first, and then its helpers' and judges'."""
     arms: dict[str, ArmTotals]
+    """Each arm's turns and spend. The method is always `debate`, and the arm without reading is `solo`."""
     voting_rules: list[VotingRule] = []
     """Every rule of every model. The strongest is the arm `voting`."""
     by_round: list[Standing]
@@ -129,30 +158,43 @@ class Result(Frozen):
     final: Standing | None
     """The last of `expected_by_round`. This is the score to show in a table or a figure."""
     control_curves: dict[str, list[Standing]]
+    """For each control, the same as `expected_by_round`. Voting's points have more and more samples."""
     debate_curve: list[Standing]
     """With controls, the same as `expected_by_round`."""
     pool: str
+    """The rounds whose answers the verdict chose from. It is "all", except in runs from early versions."""
     comparisons: Sequence[Comparison]
+    """One comparison for each control that has ended."""
     finding: Finding | None = None
     """The conclusion from the controls, or None without a comparison with voting."""
     over_seeds: dict[str, OverSeeds] = {}
     """With --repeats, each complete arm's spread."""
     look: Look | None
-    """The look at which a sequential run ended."""
+    """For a sequential run, the `number`, `tasks` and `level` of the look at which it ended."""
     breakdown: list[Part]
+    """The method's lead on each kind of task. It is for exploring, and is neither tested nor corrected."""
     by_family: list[FamilyScores] = []
     """On fresh tasks, the scores within each family of rules."""
     dynamics: list[RoundDynamics]
+    """How the answers changed in each round."""
     probe: Probe | None
+    """How often agents adopted the answer of --plant-wrong-peer."""
     calibration: list[Calibration]
+    """How well each source of confidence predicted right answers, in each round."""
     settings: dict[str, Any]
+    """The run's settings."""
     provenance: Provenance
+    """The models' identities, the tasks' `source` and `split`, the version, the date and the sandbox's layers."""
     tasks_hash: str
+    """A hash of the run's tasks."""
     served_by: list[str]
+    """The names under which the models answered."""
     rescored: dict[str, Any]
     """The verdict and the price, where these are not the run's own."""
     seconds: float | None = None
+    """The time that the command took."""
     stopped: str | None = None
+    """Why the command stopped, if the run is incomplete."""
 
     # The remaining fields are no part of the JSON.
     rows: list[Row]

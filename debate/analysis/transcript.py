@@ -25,7 +25,8 @@ class Transcript:
     """One puzzle as it was put to the panel under one seed.
 
     It has the `task`, the `seed`, and in `tests` the positions of its test inputs among the task's. Wherever a method
-    takes a `test`, that counts within `tests`. `arms` holds the debate and its controls by name.
+    takes a `test`, that counts within `tests`. `arms` holds the method and its controls by name, and voting's samples
+    under `samples:MODEL`. `complete` says whether every arm has ended.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Transcript:
 
     @property
     def debate(self) -> ArmRecord:
+        """The record of the method, with its `turns` and a judge's `rulings`."""
         return self.arms[DEBATE]
 
     @property
@@ -50,10 +52,12 @@ class Transcript:
 
     @cached_property
     def puzzle(self) -> Puzzle:
+        """The training pairs, with the test inputs of this transcript."""
         return self.task.puzzle.only(self.tests)
 
     @property
     def solutions(self) -> list[Grid] | None:
+        """The solutions to those test inputs, if they are known."""
         return self.task.solutions and [self.task.solutions[index] for index in self.tests]
 
     def final_turns(self, arm: str = DEBATE) -> list[Turn]:
@@ -92,6 +96,7 @@ class Transcript:
         return self.store.request(call.key)
 
     def reply(self, call: Receipt) -> Reply:
+        """Returns what was received in one of a turn's `calls`. A stored turn's text is here."""
         if call.key not in self._replies:
             self._replies[call.key] = self.store.reply(call.key) or Reply()
         return self._replies[call.key]

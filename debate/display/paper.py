@@ -75,7 +75,19 @@ FIELDS = {
 
 
 def chosen_fields(names: Sequence[str], known: dict[str, Field], rows: Sequence[Record]) -> dict[str, Field]:
-    """Returns the columns with these names. A setting or a parameter can be one too, and is then added to the rows."""
+    """Returns the columns with these names. A setting or a parameter can be one too, and is then added to the rows.
+
+    - `name`, `set`, `tasks`, `split`: The run or the method, its set of tasks, its number of scored tasks, and its
+      half.
+    - `score`: The headline score with its 95% interval.
+    - `mean`, `copy`: The agents' mean, and the score for copying the input. Neither goes with --at-cost.
+    - `cost`, `tokens`, `total-cost`: What one repeat of the method spent on a task, and its dollars for all tasks. None
+      of these goes with --at-cost.
+    - `difference`, `p`, `against`: The paired difference with its interval, its corrected p-value, and its baseline.
+    - `tested-by`: The metric of that difference, which the CSV calls `compared`. It does not go with --at-cost.
+    - `range`, `between`: With --at-cost, the least and the most that the method's runs spent, and the two sizes from
+      which its score was found.
+    """
     columns = {}
     for given in names:
         name, setting = given.strip().replace("_", "-"), given.strip().replace("-", "_")

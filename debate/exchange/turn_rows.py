@@ -23,7 +23,22 @@ from debate.store.store import Store
 
 
 def rows(store: Store, run: Run) -> Iterator[dict[str, Any]]:
-    """Yields a row for each turn of each arm, and for each ruling of a judge."""
+    """Yields a row for each turn of each arm, and for each ruling of a judge.
+
+    - `run`, `task`, `tests`, `seed`, `arm`: The transcript and the arm to which the turn belongs.
+    - `protocol`, `parameters`: The run's protocol and its parameters. A list of mixed types is written as JSON text.
+    - `round`, `wave`: The turn's round, and its place in the order of events.
+    - `agent`, `judge`: The agent's number from 1. It is null for a judge's ruling, and for a planted turn.
+    - `model`, `role`, `view`, `helper`, `sees`: Who took the turn, and how they saw the task.
+    - `other_puzzle`: A hash of the helper's own puzzle, if it had one.
+    - `reads`: The turns that the agent read, each with any `label`. One that no agent took is `planted`. In the
+      placebo, `borrowed_from` and `call` say where its text came from.
+    - `say`, `show`, `prose`: What the agent was told, which parts of `reads` it saw, and whether prose was asked for.
+    - `call`, `prompt`, `reply`, `thinking`: The key of the turn's first call, what was sent and what came back.
+    - `steps`, `further_replies`: The code that the agent ran, and the replies of calls that extracted its answer.
+    - `returned`, `attempt`: Whether the protocol returned this turn, and 1 or 2 if it ordered the attempts.
+    - `ended`, `verdict`: Why the arm ended on this task, and which verdict picks its final answer.
+    """
     say_what_is_left_out(run, "their turns are not written")
     given = run.settings.as_dict()["parameters"]
     parameters = {name: value if has_one_type([value]) else json.dumps(value) for name, value in given.items()}

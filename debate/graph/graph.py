@@ -108,7 +108,7 @@ def prose_in(reply: str) -> str:
 
 
 class Graph:
-    """A debate's argument graph: its `nodes` by id, and its `edges`."""
+    """A transcript's argument graph: its `nodes` by id, and its `edges`."""
 
     def __init__(self, case: Transcript, templates: Templates | None = None) -> None:
         self.name = f"{case.task.id}/{case.tests[0] + 1}/{case.seed}"

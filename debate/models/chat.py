@@ -33,7 +33,9 @@ class Message(Frozen):
     """Holds one message of a conversation."""
 
     role: Literal["system", "user", "assistant", "tool"]
+    """It is "user", "assistant" or "tool"."""
     text: Text
+    """The text of the message."""
     images: tuple[bytes, ...] = ()
     """The message's images, as PNG files."""
     calls: Annotated[tuple[FunctionCall, ...], Before(())] = ()
@@ -56,10 +58,15 @@ class Request(Frozen):
     """Holds everything that decides a reply, apart from the model and the seed."""
 
     messages: tuple[Message, ...]
+    """The conversation so far."""
     temperature: Annotated[float | None, Before(None)] = None
+    """The value of --temperature, if it was given."""
     max_tokens: Annotated[int | None, Before(None)] = None
+    """The value of --max-tokens, if it was given."""
     reasoning_effort: Annotated[str | None, Before(None)] = None
+    """The value of --reasoning-effort, if it was given."""
     params: Annotated[dict[str, Any], Before({})] = {}
+    """The values of --param."""
     json_schema: Annotated[dict[str, Any] | None, Before(None)] = None
     """The schema that the reply must follow."""
     tool: Annotated[dict[str, Any] | None, Before(None)] = None
@@ -71,6 +78,7 @@ class Request(Frozen):
     grammar: Annotated[str | None, Before(None)] = None
     """A regular expression that the reply must match."""
     logprobs: Annotated[bool, Before(False)] = False
+    """Whether the reply should give its tokens' log probabilities."""
     attempt: Annotated[AttemptId | None, Before(None)] = None
     """For a recorded model, the attempt to replay."""
 
@@ -79,13 +87,16 @@ class Usage(Frozen):
     """Holds a call's token counts and its cost."""
 
     prompt: int = 0
+    """The number of tokens in the prompt."""
     completion: int = 0
+    """The number of tokens in the reply."""
     cached: int = 0
     """The number of prompt tokens that were read from the provider's cache. `prompt` includes them."""
     cache_write: int = 0
     reasoning: int = 0
     """The number of tokens that were spent on hidden reasoning. `completion` includes them."""
     cost_usd: float | None = None
+    """What the call cost. If a model leaves it out, it is computed from the price."""
     prompt_usd: float | None = None
     """The prompt's part of the cost. It is None if the provider gave only a total."""
     estimated: bool = False
@@ -98,11 +109,15 @@ class Reply(Frozen):
     """Holds a model's reply to a request."""
 
     text: Text = ""
+    """What the model wrote."""
     ending: Ending = "stop"
+    """It is "stop" if the reply ended normally, and otherwise a word such as "cut_off" or "refused"."""
     thinking: Text = ""
+    """The model's hidden reasoning, which no other agent reads."""
     usage: Usage | None = None
-    """The tokens and the cost. It is None for an imported reply."""
+    """The tokens and the cost. If a model leaves it out, the tokens are estimated. An imported reply has none."""
     logprobs: list[tuple[Text, float]] = []
+    """Each token with its log probability, if the request asked for them."""
     served_by: Text = ""
     calls: tuple[FunctionCall, ...] = ()
     echo: Text = ""

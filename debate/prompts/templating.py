@@ -54,7 +54,28 @@ VARIABLES = {
 
 
 class Templates:
-    """Holds an experiment's templates by name. Every word that a model is sent comes from one of them."""
+    """Holds an experiment's templates by name. Every word that a model is sent comes from one of them.
+
+    - `task`, `puzzle`, `format`: The three parts of the opening prompt: the description, the grids and the instruction.
+      The files of the wordings are `task_1` to `task_3` and `format_1` to `format_3`.
+    - `layout`, `wanted`, `schema`: The shape of the answer, the words for what is asked for, and the descriptions
+      inside a schema.
+    - `role`: A role. Its file is `role_NAME`, and you may add your own.
+    - `test_only`: What a helper is shown if it may see only the test inputs.
+    - `round`: The prompt of a later round. Each of the `peers` has a `text` and its `feedback`.
+    - `turn`, `quotes`: The prompt of a turn with words of the protocol's own, and that of a turn which involves labels,
+      prose or helpers.
+    - `answer`, `program_grid`, `no_reply`: An answer without its reasoning, a peer's program with its grid, and an
+      empty reply.
+    - `feedback`, `dispute`: How a program did on the training pairs, and where passing programs disagree.
+    - `planted`: The words of the planted peer.
+    - `judge`, `review`: The requests of the verdicts with these names.
+    - `extract`, `retry`: The request to copy an answer out of a reply, and that of the grammar retry.
+    - `tool`, `tool_without_examples`, `cell`: What an agent is told about the Python tool, and the output of its code.
+    - `viewed`, `viewed_prose`, `adapter`: The reasoning or prose of a peer in another view, and the wrapper of its
+      program.
+    - `graph`, `statement`: The request for an operation on an argument graph, and a node as it quotes it.
+    """
 
     def __init__(self, folder: str | None = None) -> None:
         self.own = own_files(folder) if folder is not None else {}

@@ -9,4 +9,6 @@ class Attempts(NamedTuple):
     """The first attempt and the second. No verdict ranks them."""
 
     first: Turn
+    """The turn whose answer is the final one."""
     second: Turn
+    """The turn whose answer is the second attempt."""

@@ -19,7 +19,24 @@ Row = dict[str, Any]
 
 
 def run_row(result: Result) -> Row:
-    """Returns a run's row. An incomplete run has no scores in it, so that none is averaged in unnoticed."""
+    """Returns a run's row. An incomplete run has no scores in it, so that none is averaged in unnoticed.
+
+    - `run`, `name`, `created`: The run's id, its name and its date. Each setting and parameter has a column too.
+    - `complete`, `tasks`, `skipped`: Whether the run has finished, its finished tasks, and those that it left out.
+    - `candidate_in`: The search in whose race the run was a candidate. Such a run's score is biased.
+    - `metric`, `pool`: The metric of the row's scores, and the rounds from which the verdict chose.
+    - `expected_score`, `expected_score_low`, `expected_score_high`: The headline score with its 95% interval.
+    - `verdict_score`, `verdict_score_low`, `verdict_score_high`: The same with ties broken by the seed.
+    - `score`, `score_low`, `score_high`: The mean of the panel's own agents, without helpers.
+    - `copy_input`: The score for returning the test input unchanged.
+    - `against`, `compared`: The baseline, which is voting or else the first other control, and the metric of the test.
+    - `difference`, `difference_low`, `difference_high`: The method's score minus the baseline's, with its interval.
+    - `p_value`, `p_uncorrected`: The p-value with and without the correction for several tests.
+    - `finding`, `caveats`: The conclusion, and the sentences that weaken it.
+    - `trained_on`: The number of scored tasks on which a model was fine-tuned.
+    - `turns`, `unreadable`, `cost_usd`: The totals of all arms together.
+    - `debate_cost_usd`, `debate_tokens`: What the method spent, without its controls.
+    """
     final = result.by_round[-1] if result.complete and result.by_round else None
     row: Row = {"complete": result.complete, "tasks": result.tasks_done, "skipped": len(result.skipped_tasks)}
     row |= {"candidate_in": result.candidate_in, "pool": result.pool, "metric": result.metric}
@@ -64,7 +81,19 @@ def run_row(result: Result) -> Row:
 
 
 def task_rows(result: Result) -> Iterator[Row]:
-    """Returns the last stage of the table of scores. A task without solutions, or the planted peer, has no scores."""
+    """Returns the last stage of the table of scores. A task without solutions, or the planted peer, has no scores.
+
+    - `run`, `name`, `skipped`: The run's id, its name, and the number of tasks that it left out.
+    - `arm`, `task`, `family`: The arm, the task's id, and the family of a generated task.
+    - `expected.verdict.exact`, …: The final answer's score in each metric, with ties at their expected value.
+    - `verdict.exact`, …: The same with ties broken by the seed.
+    - `agents.soft`, `panel.soft`, `copy_input.soft`, …: The agents' mean with and without helpers, and the score for
+      copying the input.
+    - `turns`, `waves`: The numbers of turns and of waves.
+    - `unreadable`, `prose`, `by_helpers`: How many of the turns were unreadable, in prose, or taken by helpers.
+    - `returned`, `ended`: Whether the protocol returned its answer, and why it ended.
+    - `tokens`, `cost_usd`: What one repeat spent on the task.
+    """
     for row in result.rows:
         if row.stage == OPENING or row.arm not in result.arms:
             continue
@@ -80,6 +109,17 @@ def task_rows(result: Result) -> Iterator[Row]:
 
 
 def turn_rows(case: Transcript, with_replies: bool) -> Iterator[Row]:
+    """Returns a row for each turn. Arms share calls, so count each value of `call` once when you add up costs.
+
+    - `run`, `name`, `skipped`: The run's id, its name, and the number of tasks that it left out.
+    - `arm`, `task`, `test`, `seed`: The arm and the transcript to which the turn belongs.
+    - `round`, `wave`, `seat`: The turn's place in it.
+    - `model`, `role`, `helper`, `sees`: Who took the turn, and how much of the task they saw.
+    - `reads`, `labels`: The turns that the agent read, and their labels.
+    - `prose`, `unreadable`, `steps`: Whether it was in prose, whether it gave no answer, and its number of tool steps.
+    - `returned`, `ended`: Whether the protocol returned this turn, and why the protocol ended.
+    - `call`, `reply`: The key of its first call, and with `replies=True` the reply's text.
+    """
     case = unmasked(case)
     place = {"run": case.run.id, "name": case.run.name}
     for arm, debate in case.arms.items():
@@ -101,7 +141,15 @@ def turn_rows(case: Transcript, with_replies: bool) -> Iterator[Row]:
 
 
 def outcome_of(turn: Turn, solutions: list[Grid] | None) -> Row:
-    """Returns the fields of a turn that the data frame and the exports share."""
+    """Returns the fields of a turn that the data frame and the exports share.
+
+    - `ending`, `read_by`: How the reply ended, and how its answer was extracted.
+    - `answer`, `program`, `training_pairs_passed`: The grids, any program, and how many training pairs it passed.
+    - `correct`: Whether the grids are the solutions. It is null for a turn that is not scored.
+    - `confidence_stated`, `confidence_probability`, `confidence_per_token`: The confidence that the agent stated, and
+      those from its tokens' probabilities.
+    - `prompt_tokens`, `completion_tokens`, `cached_tokens`, `reasoning_tokens`, `cost_usd`: The turn's spend.
+    """
     usages = [call.usage for call in turn.receipts]
     answer = None if turn.is_prose else turn.answer
     fresh = answer if turn.read_by else None

@@ -24,19 +24,25 @@ class Search:
     """Holds the outcome of a search. Check `complete` before using it."""
 
     id: str
+    """The id by which `show`, `export` and `rm` find the search."""
     complete: bool
+    """Whether the winner's test has ended."""
     winner: Experiment | None = field(repr=False)
     """The winning method. It names no tasks."""
     confirmation: WordedResult | None = field(repr=False)
     """The winner's run on the test half, against voting. Its `headline` is the winner's score."""
     race_cost_usd: float | None
+    """What the race cost."""
     cost_usd: float | None
     """What the race and the test cost together, with each call counted once."""
     sentence: str
+    """The conclusion, ready to print."""
     file: Path | None
     """The config file that holds the winner."""
     stopped: str | None
+    """Why the search stopped, if it is incomplete."""
     calls: dict[str, int]
+    """How many calls this command `sent` and `retried`, and how many `failed`."""
     figures: SearchResult = field(repr=False)
 
     @classmethod
@@ -65,7 +71,7 @@ class Search:
 
     @property
     def candidates(self) -> "pd.DataFrame":
-        """A row for each candidate, with the winner first. `race_score` only decided the race."""
+        """Each candidate's `run`, `exit`, `tasks`, spend and `race_score`, which only decided the race."""
         import pandas as pd
 
         return pd.DataFrame(candidate_records(self.figures))

@@ -26,6 +26,7 @@ class Solution:
     cost_usd: float | None
     """What the calls behind this answer cost, whenever they were paid for. It is None if a price is unknown."""
     run: str
+    """The id of the run that gave the answer."""
 
 
 def solution_of(outcomes: list[Outcome]) -> Solution:

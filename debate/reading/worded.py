@@ -24,7 +24,7 @@ def internal() -> Any:
 
 
 class WordedComparison(Comparison):
-    """Holds the test of two sides, paired by task. docs/scores.md describes the fields."""
+    """Holds the test of two sides, paired by task."""
 
     notes: list[Note] = internal()
     tasks_available: int | None = internal()

@@ -19,15 +19,25 @@ class Estimate(Frozen):
     """What an experiment has still to send, and its likely cost. These are the fields of --dry-run --json."""
 
     run: str
+    """The id that the run would have."""
     dry_run: bool = True
+    """It is always true."""
     calls: dict[str, int]
+    """The number of calls `to_send`, and the number that are already `stored`."""
     tokens: dict[str, int]
+    """The `prompt` and `completion` tokens of the calls to send."""
     cost_usd: float | None
+    """The best estimate in dollars, or None if a price is unknown."""
     cost_usd_range: tuple[float, float] | None
+    """The two ends of the likely range."""
     cost_usd_at_cap: float | None
+    """The cost if every reply reaches --max-tokens. It is None without that flag."""
     basis: str
+    """What the estimate rests on, in words."""
     sampled: bool
+    """Whether the figures were scaled up from a sample of the tasks."""
     first_prompt: str
+    """The text of the first prompt."""
     waves: int | None = None
     """Under --batch, how many batches must follow one another at most. Each can take a day."""
     detectable: float | None = None

@@ -126,8 +126,14 @@ class NamedModel(ModelSettings):
     key_env: str | None = None
     """The name of the environment variable that holds its key."""
     direct: bool | None = None
+    """Whether its agents answer with a grid."""
     vision: bool | None = None
+    """Whether they see a picture of the task."""
     grid_format: GridFormat | None = None
+    """How grids are written for them."""
     tools: Tools | None = None
+    """Whether they may run code."""
     tool_calls: ToolCalls | None = None
+    """How they ask to run code."""
     role: Source | None = None
+    """Their role."""

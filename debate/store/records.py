@@ -50,12 +50,13 @@ class Answer(Frozen):
     grids: list[Grid | None]
     """One grid for each test input of the puzzle, or None where a program gave no grid."""
     program: str | None = None
+    """The source of the program, if the answer is one."""
     as_written: str | None = None
     """If the agent saw another view of the puzzle, its program before it was adapted to the original view."""
     errors: list[str | None] = []
     """A program's error on each test input."""
     trials: list[Trial] = []
-    """A program's result on each training pair."""
+    """A program's result on each training pair: the `grid` that it gave or its `error`, and whether it `passed`."""
     stated: float | None = None
     """The confidence that the agent stated."""
     probability: float | None = None
@@ -70,6 +71,7 @@ class Answer(Frozen):
 
     @property
     def passes_all(self) -> bool:
+        """Says whether the answer is a program that passed every training pair."""
         return bool(self.trials) and self.passed == len(self.trials)
 
 
@@ -107,6 +109,7 @@ class Turn(Frozen):
     wave: int = 1
     """The wave, counted from 1. Turns that the protocol asked for together have the same wave."""
     model: str
+    """The name of the model that took the turn."""
     helper: str | None = None
     """The name of the helper that took the turn, or None if it was an agent of the panel."""
     sees: Sight = "puzzle"
@@ -131,6 +134,7 @@ class Turn(Frozen):
     calls: list[Receipt] = []
     """The call that gave the reply, followed by any calls that formatted or extracted the answer."""
     ending: Ending = "stop"
+    """How the reply ended, such as "stop", "cut_off" or "refused"."""
     read_by: ReadBy | None = None
     """How the answer was extracted, or None if the turn gave no readable answer."""
     answer: Answer | None = None
@@ -144,7 +148,7 @@ class Turn(Frozen):
     borrowed_from: str | None = None
     """For a planted turn of the placebo control, the task on which it was really written."""
     text: str = Field("", exclude=True)
-    """The reply as peers read it. It is set only while the debate runs, since the store keeps it with the call."""
+    """The reply as peers read it. It is set only while the protocol runs, since the store keeps it with the call."""
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -170,6 +174,7 @@ class Turn(Frozen):
 
     @property
     def tokens(self) -> int:
+        """Returns the tokens of all the turn's calls."""
         return sum(call.usage.prompt + call.usage.completion for call in self.receipts if call.usage)
 
     @property

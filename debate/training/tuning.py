@@ -34,20 +34,35 @@ class Tuned(Frozen):
     """Holds the result of tuning, as `tune --json` prints it."""
 
     model: str
+    """The value of --model that uses the tuned model."""
     base: str
+    """The model from which training started."""
     steps: int
+    """The steps of training in all."""
     resumed_from: int
+    """The step at which this command resumed."""
     examples: dict[str, int]
+    """How many examples were for training, held out, too long, and evaluated."""
     trained_tasks: list[str]
+    """The ids of the tasks that it was trained on."""
     held_out_tasks: list[str]
+    """The ids of the tasks that were held out."""
     loss_before: float
+    """The `loss` per token of the true answer, on held-out examples, before training."""
     loss_after: float
+    """The same after training."""
     valid_syntax_before: float | None
+    """The share of greedy answers to graph exercises that fill the gap validly and say nothing else."""
     valid_syntax_after: float | None
+    """The same after training."""
     relation_accuracy_before: float | None
+    """The share of greedy answers that name the true relation of a hidden edge."""
     relation_accuracy_after: float | None
+    """The same after training."""
     commonest_relation: str | None
+    """The commonest relation in the training examples."""
     commonest_relation_accuracy: float | None
+    """The accuracy of always naming that relation, which is the baseline to beat."""
 
 
 class Tuning:

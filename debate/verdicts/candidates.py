@@ -13,7 +13,9 @@ class Candidate:
     """A distinct grid for one test input, and the turns that gave it."""
 
     grid: Grid
+    """The grid."""
     turns: list[Turn]
+    """The turns that gave it."""
 
     @property
     def answers(self) -> list[Answer]:
