@@ -1,4 +1,4 @@
-"""Checks that the finding is fair, on simulated agents whose true effect is known. docs/fairness.md has the method.
+"""Checks that the finding is fair, on simulated agents whose true effect is known. docs/benchmarks.md has more.
 
     python scripts/benchmark_fairness.py [--effort 1] [--only TEXT]
 

@@ -103,7 +103,7 @@ def flags() -> Iterator[str]:
         "the first two hyphens. `max_cost` and the flags under Running are options of `debate.run`, and the others "
         "are settings of `debate.Experiment`, where `--set` is `parameters`.\n"
     )
-    for heading, rows in commands.sections(click.Context(commands)):
+    for heading, rows in commands.sections(click.Context(commands, **commands.context_settings)):
         yield from (f"### {heading}\n", flag_table(rows))
     yield "### A named model\n"
     yield "A table `[models.NAME]` in a config file takes `max_tokens`, the flags under Models, and these keys.\n"

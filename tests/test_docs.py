@@ -1,5 +1,6 @@
 """The code in the manual runs. Every model that it names is the scripted server."""
 
+import json
 import re
 import shlex
 import shutil
@@ -7,7 +8,11 @@ from pathlib import Path
 
 import pytest
 from helpers import MODEL, numbered
+from write_reference import reference
 
+import debate
+from debate.display.method_table import known_fields
+from debate.display.paper import FIELDS
 from debate.models.roster import Roster
 
 ROOT = Path(__file__).parents[1]
@@ -15,11 +20,8 @@ PAGES = {page.stem: page.read_text() for page in [ROOT / "README.md", *sorted(RO
 BUNDLE = "docs/study.bundle"
 MAINS = {"debate": "debate.cli.main:main", "plots": "plots.__main__:main", "arc": "arc.__main__:main"}
 OURS = re.compile(r"(?:\w+=\S+ )?(?:(?:\.venv/bin/)?python -m (debate|plots|arc)\b|scripts/debate\.sh)(.*)")
-# Installing, the tests themselves, benchmarks, training, and other people's servers.
-NOT_RUN = re.compile(
-    r"scripts/(test|study|sweep_formats)\.sh|python scripts/|vllm serve|python -m sglang|"
-    r"eval |python -m debate tune|for "
-)
+# Installing, the tests themselves, benchmarks and training.
+NOT_RUN = re.compile(r"scripts/(test|study|sweep_formats)\.sh|python scripts/|python -m debate tune|for ")
 
 
 def blocks(page, language):
@@ -62,10 +64,10 @@ def test_python(reader, page):
 @pytest.mark.parametrize("page", pages_with("sh"))
 def test_commands(reader, page):
     words = {"RUN": reader.run(direct=False).run, "TASK": "t0"}
-    for line in filter(None, "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()):
-        if assigned := re.fullmatch(r'(\w+)="(.*)"', line):
-            words[f"${assigned[1]}"] = assigned[2]
-        elif not NOT_RUN.match(line):
+    checked_below = {command.strip() for command, _ in outputs_from_the_study(page)}
+    script = "".join(blocks(page, "sh")).replace("\\\n", "")
+    for line in filter(None, re.sub(r"--n-data \d+", "--n-data 2", script).splitlines()):  # two tasks are quicker
+        if not NOT_RUN.match(line) and line not in checked_below:
             package, rest = OURS.fullmatch(line).groups()
             arguments = " ".join(words.get(word, word) for word in shlex.split(rest, comments=True))
             done = reader.command(arguments, main=MAINS[package or "debate"])
@@ -92,7 +94,24 @@ def test_the_output_shown_is_what_the_study_gives(reader, page):
 def test_config_files(reader, page):
     for block in blocks(page, "toml"):
         (reader.folder / "page.toml").write_text(block)
-        assert reader.command("sweep --config page.toml --n-data 1 --dry-run --json").json
+        command = "search" if "[[candidate]]" in block else "sweep"
+        assert reader.command(f"{command} --config page.toml --n-data 1 --dry-run --json").json
+
+
+def test_the_reference_is_current():
+    assert PAGES["reference"] == reference(), "run python scripts/write_reference.py"
+
+
+def test_the_reference_has_every_column(reader):
+    run = reader.run(direct=False, controls=True).run
+    reader.command(f"export {run} --format jsonl --to turns.jsonl")
+    exported = json.loads((reader.folder / "turns.jsonl").read_text().splitlines()[0])
+    with debate.load(reader.out) as runs:
+        of_runs = set(runs.table()) - runs[run].settings.keys() - debate.labels.flat(runs[run].settings).keys()
+        of_tasks = [name for name in runs.tasks() if "." not in name]  # the scores are listed by example
+        columns = [*of_runs, *of_tasks, *runs.turns(replies=True), *exported, *FIELDS, *known_fields("tokens")]
+    listed = PAGES["reference"].partition("\n## Columns")[2].partition("\n## ")[0]
+    assert [name for name in columns if f"`{name}`" not in listed] == []
 
 
 @pytest.mark.parametrize("page", PAGES)

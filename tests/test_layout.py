@@ -64,9 +64,9 @@ def test_examples_and_the_library_use_only_the_public_names():
 
 
 def test_every_public_name_is_there_and_documented():
-    manual = (ROOT / "docs/python.md").read_text() + (ROOT / "docs/extending.md").read_text()
+    reference = (ROOT / "docs/reference.md").read_text()
     for name in debate.__all__:
-        assert getattr(debate, name).__doc__ and re.search(rf"`(debate\.)?{name}\b", manual), name
+        assert getattr(debate, name).__doc__ and re.search(rf"`debate\.{name}\b", reference), name
 
 
 def test_what_is_imported_is_declared():

@@ -71,7 +71,7 @@ def test_the_listing_has_every_method_with_its_calls_in_100_columns(lab):
 
 
 def test_the_manual_gives_the_same_calls():
-    page = (Path(__file__).parents[4] / "docs/library.md").read_text()
+    page = (Path(__file__).parents[4] / "docs/methods.md").read_text()
     rows = re.findall(r"^\| \[`([\w-]+)`\].*\| (\d+) \|$", page, re.M)
     assert {name: int(calls) for name, calls in rows} == CALLS | OTHER_CALLS
 
