@@ -37,7 +37,10 @@ class Outcome:
 
 
 class Sandbox:
-    """Runs untrusted programs, up to `workers` at once. Several threads may call `run` at the same time."""
+    """Runs untrusted programs, up to `workers` at once. Several threads may call `run` at the same time.
+
+    `layers` lists its active layers of protection. `restrict=False` drops the restrictions on the Python language.
+    """
 
     def __init__(
         self,

@@ -194,13 +194,14 @@ def items_of(*described: Any) -> list[tuple[str, str]]:
 def columns() -> Iterator[str]:
     yield "## Columns\n"
     yield "Arms share calls. When you add up the costs of turns, count each value of `call` once.\n"
-    for heading, functions in {
+    described: dict[str, list[Any]] = {
         "`table --columns`, beside any setting or parameter": [chosen_fields],
         "`runs.table()`, `--where` and `--sort`": [frames.run_row],
         "`runs.tasks()`": [frames.task_rows],
         "`runs.turns()`": [frames.turn_rows, frames.outcome_of],
         "`export --format jsonl` and `csv`": [exported.rows, frames.outcome_of],
-    }.items():
+    }
+    for heading, functions in described.items():
         yield from (f"### {heading}\n", table("Columns", items_of(*functions)))
 
 

@@ -138,7 +138,7 @@ def groups_of_wordings(results: Sequence[Result]) -> list[list[Result]]:
 def spread(results: Sequence[Result], score: str) -> Spread:
     """Returns how a score such as `agents.soft` varies over two or more runs that differ in wording.
 
-    It uses the tasks that all of the runs have scored.
+    It gives the `mean`, `standard_deviation`, `standard_error` and `interval`, on the tasks that all have scored.
     """
     return spread_of(results, [result.by_task for result in results], score)
 
