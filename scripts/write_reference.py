@@ -16,6 +16,7 @@ import arc
 import debate
 import sandbox
 from arc.__main__ import commands as arc_commands
+from arc.terminal import CONTEXT
 from debate.analysis.calibration import Calibration
 from debate.analysis.dynamics import RoundDynamics
 from debate.analysis.result import ArmTotals, Standing, VotingRule
@@ -103,7 +104,7 @@ def flags() -> Iterator[str]:
         "the first two hyphens. `max_cost` and the flags under Running are options of `debate.run`, and the others "
         "are settings of `debate.Experiment`, where `--set` is `parameters`.\n"
     )
-    for heading, rows in commands.sections(click.Context(commands, **commands.context_settings)):
+    for heading, rows in commands.sections(click.Context(commands, **CONTEXT)):
         yield from (f"### {heading}\n", flag_table(rows))
     yield "### A named model\n"
     yield "A table `[models.NAME]` in a config file takes `max_tokens`, the flags under Models, and these keys.\n"
@@ -117,7 +118,7 @@ def all_commands() -> Iterator[str]:
     named: dict[str, click.Command] = {f"debate {name}": command for name, command in commands.commands.items()}
     named |= {"plots": draw} | {f"arc {name}": command for name, command in arc_commands.commands.items()}
     for name, command in named.items():
-        context = click.Context(command)
+        context = click.Context(command, **CONTEXT)
         usage = " ".join([name, *command.collect_usage_pieces(context)[1:]])
         yield from (f"### {name}\n", f"`python -m {usage}`: {one_line(command.help)}\n")
         own = [option for option in command.params if (option.name, getattr(option, "help", None)) not in listed]
