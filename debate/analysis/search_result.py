@@ -12,7 +12,6 @@ from debate.analysis.result import Result
 from debate.analysis.score_table import total_spend
 from debate.analysis.summaries import own_result
 from debate.store.candidacy import Candidacy, Exit
-from debate.store.ledger import Ledger
 from debate.store.records import Receipt
 from debate.store.run import Run
 from debate.store.search_runs import left_out_by, test_of
@@ -143,17 +142,17 @@ def search_result(store: Store, candidates: Sequence[Run]) -> SearchResult:
         added = {call.key: call for call in receipts_of(store, run) if call.key not in calls}
         swept.append((Spend.of(list(added.values())), racer.entry.race_tasks / len(run.tasks)))
         calls |= added
-    ids, test = [run.id for run in candidates], store.find_run(test_of(candidates) or "")
-    tested, payers = (receipts_of(store, test), [*ids, test.id]) if test else ([], ids)
+    test = store.find_run(test_of(candidates) or "")
+    tested = receipts_of(store, test) if test else []
     racers.sort(key=lambda racer: (racer.exit != "won", -racer.tasks, -(racer.score or 0), racer.entry.number))
     return SearchResult(
         id=racers[0].entry.search,
         metric=candidates[0].metric,
         racers=racers,
         test=own_result(store, test) if test else None,
-        race_spend=at_least_paid(Spend.of(list(calls.values())), store, ids),
+        race_spend=Spend.of(list(calls.values())),
         sweep_spend=scaled_sum(swept),
-        spend=at_least_paid(Spend.of([*calls.values(), *tested]), store, payers),
+        spend=Spend.of([*calls.values(), *tested]),
     )
 
 
@@ -175,10 +174,3 @@ def scaled_sum(parts: Sequence[tuple[Spend, float]]) -> Spend:
     is_known = all(spend.cost_usd is not None for spend, _ in parts)
     dollars = sum((spend.cost_usd or 0.0) * scale for spend, scale in parts)
     return Spend(dollars if is_known else None, sum(spend.tokens * scale for spend, scale in parts))
-
-
-def at_least_paid(spend: Spend, store: Store, runs: Sequence[str]) -> Spend:
-    """Adds what the ledger knows beyond the runs' own calls, such as failed attempts and a step that was cut short."""
-    ledger = Ledger(store)
-    dollars = None if spend.cost_usd is None else max(spend.cost_usd, round(ledger.spent(runs), 10))
-    return Spend(dollars, max(spend.tokens, ledger.tokens(runs)))

@@ -80,7 +80,7 @@ def differences(before, now, place="", corrected=()):
         return [found for pair in pairs for found in differences(*pair, corrected)]
     if place.endswith(".warnings"):  # a warning states its fact first, and the advice after it may be reworded
         # The released versions also warned of clones where the identical replies were right, or were rare.
-        facts = [warning.partition(";")[0] for warning in before if "clones" not in warning]
+        facts = [re.split(";| at the token cap", warning)[0] for warning in before if "clones" not in warning]
         return [f"{place}: {fact!r} is gone" for fact in facts if not any(each.startswith(fact) for each in now)]
     if place.endswith(".caveats"):  # one of them named a cause, and two controls have new titles
         kept = [caveat for caveat in before if "any gain may come from more text" not in caveat]
