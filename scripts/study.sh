@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the study of docs/study.md. It needs 14 GB and about an hour and a half on two cores, and it resumes.
+# Runs the study of docs/study.md. It needs 14 GB and about three hours on two cores, and it resumes.
 #
 # The plan was fixed before any score of the test half was read. The one confirmatory test is debate against voting
 # at equal spend on 200 tasks, by the default metric and margin. The four methods are then compared at 2,000 tokens a
@@ -52,4 +52,6 @@ debate export main greedy debate-{1,2} vote-{3,7} mixture-{1,2} aggregate-{1,2} 
 SEARCH=(search --config docs/search.toml --at-cost 2700tokens --concurrency 32 --cache-mb 5000)
 debate "${SEARCH[@]}" --data fresh/1 --max-tokens 64 --n-data 100 --max-cost 1200000tokens --name winner-1
 debate "${SEARCH[@]}" --data fresh/2 --max-tokens 192 --n-data 60 --max-cost 700000tokens --name winner-2
-debate export winner-{1,2} --format bundle --to "$OUT/search.bundle"
+debate "${SETTINGS[@]}" --data fresh/2 --max-tokens 192 --protocol vote --agents 1 --temperature 0 --split test \
+  --n-data 60 --name greedy-2
+debate export winner-{1,2} greedy greedy-2 --format bundle --to "$OUT/search.bundle"

@@ -46,7 +46,8 @@ def reader(lab, monkeypatch):
     monkeypatch.setattr("webbrowser.open", lambda address: True)
     (lab.folder / "examples").symlink_to(ROOT / "examples")
     (lab.folder / "docs").mkdir()
-    shutil.copy(ROOT / BUNDLE, lab.folder / BUNDLE)
+    for bundle in ROOT.glob("docs/*.bundle"):
+        shutil.copy(bundle, lab.folder / "docs")
     program = "```python\ndef solve(grid):\n    return grid\n```"
     lab.server.script = lambda asked: f"{script(asked)}\n{program}\nRelation: ent\nStatement: It holds."
     return lab

@@ -10,7 +10,7 @@ import pytest
 
 import debate
 from arc.difference import paired
-from debate.display.labels import arm_title, percent, points
+from debate.display.labels import arm_title, percent, percent_with_interval, points
 
 ROOT = Path(__file__).parents[1]
 BUNDLE = ROOT / "docs/study.bundle"
@@ -128,3 +128,22 @@ def test_the_placebo(lab, runs):
         quoted = re.findall(r'"""(.*?)"""', turn["prompt"][-1]["content"], re.S)
         copied += turn["answer"][0] in map(debate.read_grid, quoted)
     assert f"Of its {len(second)} answers in the second round, {copied} were" in PAGE
+
+
+def test_the_searches_with_the_local_model(lab):
+    bundle = ROOT / "docs/search.bundle"
+    with debate.load(bundle) as runs:
+        winners = [runs["winner-1"], runs["winner-2"]]
+        leads = [runs.compare("winner-1", "greedy"), runs.compare("winner-2", "greedy-2")]
+    searches = re.findall(r"`show (\w+)` lists", lab.command(f"runs --out {bundle}").words)
+    endings = [lab.command(f"show {id} --out {bundle}").words for id in searches]
+    costs = sorted(re.search(r"race cost (\S+) tokens, .*? about (\S+)", each).groups() for each in endings)
+    for cells in (
+        [str(each.tasks_scored) for each in winners],
+        [percent_with_interval(each.headline) for each in winners],
+        [percent(each.second.score) for each in leads],
+        ["{:+.1f} ({:+.1f} to {:+.1f})".format(*lead_in_points(each)) for each in leads],
+        [" and ".join(each) for each in reversed(costs)],
+    ):
+        assert "| {} | {} |".format(*cells) in PAGE
+    assert f"solved {percent(winners[0].headline_of('voting').score)} at the same spend" in PAGE
