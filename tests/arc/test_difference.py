@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from arc.claims import advice, claim
-from arc.difference import Standard, holm, paired, paired_together, rounded_up, tasks_to_find
+from arc.difference import Pair, Standard, holm, paired, paired_together, rounded_up, tasks_to_find
 
 
 def counted(wins, losses, tasks):
@@ -51,12 +51,12 @@ ANY_SCORES = st.lists(st.tuples(SCORES, SCORES), min_size=1, max_size=30).map(
 
 @given(st.lists(BORDERLINE | ANY_SCORES, min_size=1, max_size=3), st.sampled_from([0.0031, 0.0365, 0.05]))
 def test_the_printed_interval_never_contradicts_the_sentence(pairs, level):
-    for each in paired_together(pairs, Standard(level, margin_tail=level)):
+    for each in paired_together([Pair(*pair) for pair in pairs], Standard(level, margin_tail=level)):
         printed = map(float, re.search(r"interval (\S+) to (\S+);", claim(each, "A", "B", "exact")).groups())
         for low, high in (each.interval, [end / 100 for end in printed]):
             assert (low > 0, high < 0) == (each.outcome == "higher", each.outcome == "lower")
             assert each.outcome != "no difference" or -0.05 < low < high < 0.05
-        assert each.conclusive == (each.p_adjusted < level)
+        assert each.is_conclusive == (each.p_adjusted < level)
         assert -1 <= each.interval[0] <= each.difference <= each.interval[1] <= 1
 
 
@@ -75,13 +75,13 @@ def study(rng, tasks, differing, effect):
 def test_the_tasks_that_a_pilot_asks_for_find_a_difference_of_the_margin(effect, least, most):
     rng = random.Random(0)
     needed = [study(rng, 100, 0.2, effect).tasks_needed for _ in range(200)]
-    assert least <= fmean(study(rng, tasks, 0.2, effect).conclusive for tasks in needed) <= most
+    assert least <= fmean(study(rng, tasks, 0.2, effect).is_conclusive for tasks in needed) <= most
 
 
 def test_the_detectable_difference_is_detected_four_times_in_five():
     rng = random.Random(0)
     effect = median(study(rng, 200, 0.2, 0).detectable for _ in range(50))
-    assert 0.72 <= fmean(study(rng, 200, 0.2, effect).conclusive for _ in range(300)) <= 0.9
+    assert 0.72 <= fmean(study(rng, 200, 0.2, effect).is_conclusive for _ in range(300)) <= 0.9
     assert paired(*counted(1, 0, 3)).detectable is None
 
 

@@ -1,4 +1,4 @@
-"""Every kind of note has its words, and no English is made before display/."""
+"""Every kind of note has its words, and names its subject."""
 
 import ast
 from pathlib import Path
@@ -7,7 +7,9 @@ import debate
 from debate.analysis.notes import BAD_ENDINGS, Note, about, note
 from debate.display.wording import WORDS, sentences_of
 
-ANALYSIS = [ast.parse(file.read_text()) for file in Path(debate.__file__).with_name("analysis").glob("*.py")]
+ROOT = Path(debate.__file__).parents[1]
+FILES = [*ROOT.glob("debate/analysis/*.py"), *ROOT.glob("plots/*.py")]
+SOURCES = [ast.parse(file.read_text()) for file in FILES]
 
 
 def texts_in(node):
@@ -15,12 +17,12 @@ def texts_in(node):
 
 
 def test_each_kind_of_note_is_made_somewhere_and_has_its_words():
-    calls = [node for tree in ANALYSIS for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    calls = [node for tree in SOURCES for node in ast.walk(tree) if isinstance(node, ast.Call)]
     kinds = [call.args[0] for call in calls if getattr(call.func, "id", "") == "note"]
     kinds += [each.value for call in calls for each in call.keywords if each.arg == "kind"]
     made = {text for kind in kinds if not isinstance(kind, ast.JoinedStr) for text in texts_in(kind)}
     assert len(made) > 30 and made - WORDS.keys() == set()
-    mentioned = {text for tree in ANALYSIS for text in texts_in(tree)}
+    mentioned = {text for tree in SOURCES for text in texts_in(tree)}
     assert WORDS.keys() - mentioned - set(BAD_ENDINGS) == {"fault_of_scores", "fault_of_voting"}
 
 

@@ -12,6 +12,7 @@ from rich.console import Console
 import debate
 from debate.cli.transcript_text import in_brief
 from debate.exchange.submissions import NO_ANSWER
+from debate.protocols.agreement import AGREED
 from debate.settings.catalogue import LIBRARY
 
 FORMATS = ("kaggle", "arcprize", "jsonl", "csv", "study", "chat")
@@ -58,7 +59,8 @@ def test_every_protocol_goes_through_every_viewer(lab, protocol, direct):
     turns = case.debate.turns
     shown = lab.command("show --prompts", result.run, "t0").out
     assert (shown.count("\n── "), shown.count("══ Wave")) == (len(turns), len({turn.wave for turn in turns}))
-    assert case.debate.ended in shown and case.debate.ended in sample_of(lab, result)
+    ended = "It ended because" if case.debate.ended == AGREED else case.debate.ended  # the rule that was met is named
+    assert ended in shown and ended in sample_of(lab, result)
 
     graph = nx.parse_graphml(lab.command("graph --format graphml", result.run, "t0").out)
     assert len(graph) == 2 + sum(bool((turn.read_by and turn.is_scored) or turn.is_prose) for turn in turns)

@@ -332,7 +332,7 @@ def test_a_sweep_takes_the_tasks_in_one_pass_and_voting_in_one_more(lab, folder,
 
     async def reply(model, request, seed):
         asked.append(request.messages[0].text)
-        text = f"<answer>[[{seed % 10}]]</answer>"
+        text = f"<answer>{[list(map(int, str(seed)))]}</answer>"  # None agree, so no rule stops and wants more later.
         return debate.Reply(text=text, usage=debate.Usage(prompt=100 * len(request.messages), completion=5))
 
     def passes_over_the_tasks(line):

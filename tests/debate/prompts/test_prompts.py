@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from statistics import fmean, stdev
 
 import pytest
@@ -113,10 +114,10 @@ def test_prompt_variants_report_their_spread(lab):
 def test_a_sweep_names_each_spread_and_gives_a_shared_warning_once(lab):
     lab.server.script = lambda asked: "" if "YAML" in asked.texts[0] else right(asked)
     done = lab.debate("sweep --direct --agents 1 --rounds 1 --prompt-variants --answer-format text,yaml")
-    assert "answer format text, over 9 wordings: the mean score is 100.0%" in done.words
-    assert "answer format yaml, over 9 wordings: the mean score is 0.0%" in done.words
+    assert "answer format=text, over 9 wordings: the mean score is 100.0%" in done.words
+    assert "answer format=yaml, over 9 wordings: the mean score is 0.0%" in done.words
     [warning] = [line for line in done.err.splitlines() if "were empty" in line]
-    assert len(warning.partition(":")[0].split(", ")) == 9
+    assert len(re.split(", | and ", warning.partition(":")[0])) == 9
 
 
 def test_experiments_that_differ_in_tasks_alone_have_different_names(lab):
@@ -124,8 +125,7 @@ def test_experiments_that_differ_in_tasks_alone_have_different_names(lab):
     lab.server.script = right
     sweep = "sweep --direct --agents 1 --rounds 1 --n-data 1,2"
     planned = [line.split("  ")[0] for line in lab.debate(f"{sweep} --dry-run").out.splitlines() if "1 agent" in line]
-    printed = lab.debate(f"{sweep} --prompt-variants").out.splitlines()
-    spreads = [line.partition(", over 9")[0] for line in printed if ", over 9" in line]
+    spreads = re.findall(r"(scripted, [^.:]*), over 9", lab.debate(f"{sweep} --prompt-variants").words)
     assert planned == spreads and len(set(planned)) == 2
 
 
