@@ -56,5 +56,5 @@ def test_the_simulation_concludes_what_a_stored_run_does(tmp_path):
             store.put_case(setup.run, each)
         result = own_result(store, setup.run)
     concluded = comparisons_of(setup.run, [final_rows(setup.run, task, cases[task.id]) for task in setup.tasks])
-    assert {rule.model for rule in result.voting_rules} == {"usual", "dear"}
+    assert {rule.model for rule in result.voting_rules} == {"usual", "dear", "usual + dear"}
     assert result.finding and result.comparisons == concluded

@@ -99,13 +99,13 @@ def test_spaces_around_a_name_are_ignored_and_the_glossary_has_the_controls_and_
     go_to(page, "debate", "strong", "t12 ")
     expect(page.locator("main h1")).to_have_text("t12")
     go_to(page, "run", "strong")
-    arms = page.locator(".card", has_text="By arm").locator("td:first-child")
-    expect(arms).to_have_count(5)
-    used = arms.all_text_contents()[1:-1]
-    used += page.locator(".card", has_text="by round").locator("th").all_text_contents()[4:]
+    arms = page.locator(".card", has_text="Scores are").locator("td:first-child")
+    expect(arms).to_have_count(4)
+    used = [title.partition(",")[0] for title in arms.all_text_contents()[1:]]
+    used += page.locator(".card", has_text="How the answers changed").locator("th").all_text_contents()
     page.get_by_role("link", name="Glossary").click()
     expect(page.locator("main h1")).to_have_text("Glossary")
-    assert len(used) == 8 and set(map(str.lower, used)) <= set(page.locator("dt").all_text_contents())
+    assert len(used) == 10 and set(map(str.lower, used)) <= set(page.locator("dt").all_text_contents())
 
 
 def test_a_large_report_keeps_its_debates_in_a_folder(study, visit, monkeypatch, tmp_path):
@@ -178,9 +178,9 @@ def test_every_view_and_text_stays_text(lab, opened):
 def test_programs_controls_graph_and_dark_mode(lab, opened):
     lab.run(lambda asked: f"{MARKUP}\n{MIRROR if asked.round > 1 else COPY}", direct=False, controls=True, vision=True)
     page = opened("report", color_scheme="dark")
-    expect(page.locator(".remarks").first).to_contain_text("Inconclusive")
+    expect(page.locator("tbody tr").first).to_contain_text("cannot tell")
     page.get_by_role("link", name="Run", exact=True).click()
-    expect(page.get_by_alt_text(re.compile("against (cost|tokens)"))).to_be_visible()
+    expect(page.get_by_alt_text(re.compile("against (cost|tokens)")).filter(visible=True)).to_have_count(1)
     dark = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.get_by_role("button", name="Light / dark").click()
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != dark
@@ -231,8 +231,8 @@ def test_every_method_of_the_library_with_every_control(lab, opened):
     for result in results:
         page.evaluate("run => location.hash = `#/run/${run}`", result.run)
         expect(page.locator(".answer .sentence")).to_have_text(result.sentence)
-        expect(page.locator(".card", has_text="By arm").locator("tbody td:nth-child(2)")).to_have_text(
-            [re.compile(r"\d")] * 4 + ["–"]
+        expect(page.locator(".card", has_text="Scores are").locator("tbody td:nth-child(2)")).to_have_text(
+            [re.compile(r"\d")] * 4
         )
         first_debate(page)
         [case] = debate.load(lab.out).transcripts(result.run, "t0")
