@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from arc.metrics import is_of_agents
 from arc.task import digest
 from debate.analysis.methods import USUAL_SIZES, alike, fullest_first
 from debate.analysis.result import Result
@@ -57,7 +58,7 @@ def free_along(axes: Sequence[str], results: Sequence[Result]) -> set[str]:
     free = {*axes, *(name for axis in axes for name in BROUGHT_BY.get(axis, ()))}
     if "protocol" in axes:
         free |= {name for result in results for name in flat({"parameters": result.settings["parameters"]})}
-    if all(result.score_name.startswith("agents.") for result in results):  # The pool bears only on final answers.
+    if all(is_of_agents(result.score_name) for result in results):  # The pool bears only on final answers.
         free.add("pool")
     return free
 

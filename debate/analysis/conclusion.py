@@ -63,7 +63,7 @@ def against_voting(
 
 
 def beaten_by_one_model(tested: dict[str, Comparison]) -> list[Note]:
-    """Runs from before the voting rules played one arm for each model of a mixed panel."""
+    """Returns a note for each model whose own vote beat a mixed panel. Only older runs store such a vote."""
     lost = [each for arm, each in tested.items() if arm.startswith(f"{VOTING}:") and each.outcome == "lower"]
     return [
         Note(kind="beaten_by_one_model", subject=each.second.name, values={"gap": -each.difference}) for each in lost

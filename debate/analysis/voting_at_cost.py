@@ -66,6 +66,11 @@ class ModelSamples:
         return self.cases[0].run
 
     @property
+    def task_count(self) -> int:
+        """The number of tasks that the cases cover. Each repeat of a task counts."""
+        return len({(case.task.id, case.seed) for case in self.cases})
+
+    @property
     def limit(self) -> int | None:
         """The most samples that a case can have, if the model is a recorded one."""
         return self.run.sample_limits.get(self.model)
@@ -82,6 +87,12 @@ class ModelSamples:
         """Returns the mean cost of a sample, or if there is none of one of the model's other calls."""
         samples = [turn.receipts for turns in self.by_seat.values() for turn in turns.values()]
         return fmean(getattr(Spend.of(calls), unit) or 0.0 for calls in samples or [[call] for call in self.calls])
+
+
+def scored_cases(cases_of: CasesOf, result: Result) -> list[Transcript]:
+    """Returns a run's cases for the tasks that its result scores."""
+    scored = {row.task for row in result.table.final()}
+    return [case for case in cases_of(result.run) if case.task.id in scored]
 
 
 def gathered(cases_by_run: Mapping[str, Sequence[Transcript]]) -> dict[str, dict[str, ModelSamples]]:
@@ -173,8 +184,7 @@ class VotingOnTasks:
 
     def __init__(self, cases_of: CasesOf, results: Sequence[Result], budget: TaskBudget, metric: str) -> None:
         self.budget, self.metric = budget, score_name(metric)
-        scored = {result.run: {row.task for row in result.table.final()} for result in results}
-        cases = {id: [case for case in cases_of(id) if case.task.id in tasks] for id, tasks in scored.items()}
+        cases = {result.run: scored_cases(cases_of, result) for result in results}
         self.samples = gathered(cases)
         self.seats = {id: own[0].run.settings.seats for id, own in cases.items()}
         self.votes: dict[tuple[Voters, Rule], VoteAtCost] = {}
@@ -205,11 +215,10 @@ def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: Tas
     turns = [{model: each.of_case(case) for model, each in by_name.items()} for case in cases]
     if not all(any(own[model] for own in turns) for model in by_name):
         return VoteAtCost(voters, rule, {}, is_settled=False, counts={})
-    tasks = len({(case.task.id, case.seed) for case in cases})
     limits = {model: each.limit for model, each in by_name.items() if each.limit}
     # No number of free samples uses up a spend in dollars, so those votes take what there is.
     is_free = not any(each.usual_cost(budget.unit) for each in voters)
-    costs = costs_of_votes(voters[0], tasks, budget) if rule == "fixed" and len(voters) == 1 and not is_free else []
+    costs = costs_of_votes(voters[0], budget.unit) if rule == "fixed" and len(voters) == 1 and not is_free else []
     if len(costs) > 1 and budget.amount >= (1 - CLOSE_ENOUGH) * costs[1]:
         size = max(1.0, float(np.interp(budget.amount, costs, range(len(costs)))))
         drawn = [voters[0].of_case(case)[: len(costs) - 1] for case in cases]
@@ -225,7 +234,7 @@ def vote_at_cost(voters: Voters, rule: Rule, cheapest: ModelSamples, budget: Tas
     ]
     fallback = None if cheapest in voters or len(voters) > 1 else cheapest.model
     vote = Vote(models=[each.model for each in voters], rule=rule, fallback=fallback)
-    vote, _, is_settled = size_for(vote, banks, budget.amount * tasks, budget.unit)
+    vote, _, is_settled = size_for(vote, banks, budget.amount * voters[0].task_count, budget.unit)
     held = (arm_of(vote, own, bank.offset) for own, bank in zip(turns, banks, strict=True))
     records = list(filter(None, held))
     if len(records) < len(cases):
@@ -239,15 +248,15 @@ def most_spend(voters: Voters, unit: Unit) -> float:
     rounds = [each.limit / voters.count(each) for each in voters if each.limit]
     if not rounds:
         return math.inf
-    cases = voters[0].cases
-    tasks = len({(case.task.id, case.seed) for case in cases})
-    return min(rounds) * sum(each.usual_cost(unit) for each in voters) * len(cases) / tasks
+    first = voters[0]
+    return min(rounds) * sum(each.usual_cost(unit) for each in voters) * len(first.cases) / first.task_count
 
 
-def costs_of_votes(samples: ModelSamples, tasks: int, budget: TaskBudget) -> list[float]:
+def costs_of_votes(samples: ModelSamples, unit: Unit) -> list[float]:
     """Returns what a task costs with 0, 1, 2 and more samples, as far as every case has them."""
+    tasks = samples.task_count
     columns = zip(*map(samples.of_case, samples.cases), strict=False)
-    costs = [sum(getattr(Sample.of(turn).spend, budget.unit) or 0.0 for turn in turns) / tasks for turns in columns]
+    costs = [sum(getattr(Sample.of(turn).spend, unit) or 0.0 for turn in turns) / tasks for turns in columns]
     return [0.0, *np.cumsum(costs)]
 
 
@@ -281,10 +290,7 @@ def voting_curves(cases_of: CasesOf, results: Sequence[Result], unit: Unit) -> l
     metric = results[0].score_name
     if is_of_agents(metric):  # More samples cannot change the agents' mean.
         return []
-    cases = {}
-    for result in richest_in_samples(results, unit):
-        scored = {row.task for row in result.table.final()}
-        cases[result.run] = [case for case in cases_of(result.run) if case.task.id in scored]
+    cases = {result.run: scored_cases(cases_of, result) for result in richest_in_samples(results, unit)}
     banks = dict.fromkeys(samples for own in gathered(cases).values() for samples in own.values())
     curves = [curve_of(samples, unit, metric) for samples in banks]
     return [curve for curve in curves if len(curve.votes) > 1]
@@ -310,8 +316,7 @@ def richest_in_samples(results: Sequence[Result], unit: Unit) -> list[Result]:
 
 
 def curve_of(samples: ModelSamples, unit: Unit, metric: str) -> VotingCurve:
-    tasks = len({(case.task.id, case.seed) for case in samples.cases})
-    costs = costs_of_votes(samples, tasks, TaskBudget(0, unit))
+    costs = costs_of_votes(samples, unit)
     sizes = np.geomspace(1, len(costs) - 1, MOST_POINTS) if len(costs) > 2 else np.empty(0)
     votes = {}
     for cost in filter(None, dict.fromkeys(float(costs[round(size)]) for size in sizes)):

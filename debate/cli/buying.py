@@ -33,8 +33,8 @@ def command_to_buy(whole: Runs, samples: ModelSamples, budget: TaskBudget) -> st
     model = dict(zip(samples.run.identities, run.identities, strict=True)).get(plain, plain)
     if not ((chosen_tasks := tasks_of(run)) and (given := how_to_seat(model, run, whole.folder))):
         return None
-    tasks = len({(case.task.id, case.seed) for case in samples.cases})
-    agents = math.ceil(budget.amount * tasks / len(samples.cases) / (samples.usual_cost(budget.unit) or math.inf))
+    for_a_case = budget.amount * samples.task_count / len(samples.cases)
+    agents = math.ceil(for_a_case / (samples.usual_cost(budget.unit) or math.inf))
     agents = max(1, len(run.settings.role), min(agents, samples.limit or agents))
     values: dict[str, Any] = {"protocol": "vote", "agents": agents, "control": "voting"}
     values |= settings_of_samples(run, model) | changes | {"seed": run.settings.seed, "repeats": run.settings.repeats}

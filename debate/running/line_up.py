@@ -7,6 +7,7 @@ from itertools import count
 
 from arc import InputError, Task
 from arc.fresh.names import draw_named
+from arc.metrics import is_of_agents
 from arc.selection import in_drawn_order, select_tasks
 from arc.task import Split, digest, half_of
 from debate.analysis.voting_at_cost import TaskBudget
@@ -90,7 +91,7 @@ def check_request(experiments: Sequence[Experiment], at_cost: TaskBudget | None)
             raise InputError(f"{flag(name)} holds for the whole search, so it takes one value")
     if first.data is None and not first.tasks:
         raise InputError("a search needs --data, such as arc1/evaluation")
-    if first.metric.startswith("agents."):
+    if is_of_agents(first.metric):
         raise InputError("a search needs a verdict's --metric: the agents' mean is not compared with voting")
     if any("human" in each.model for each in experiments):
         raise InputError("a search needs many independent samples, which a human seat cannot give")
