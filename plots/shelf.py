@@ -73,7 +73,7 @@ class Shelf:
             texts = {"reply": self.text(reply.text), "thinking": self.text(reply.thinking)}
             self._calls[call.key] = texts | {"sent": messages}
         if call.usage:
-            title += f" ({count(call.usage.prompt + call.usage.completion, 'token')} with its prompt)"
+            title += f" ({count(call.usage.tokens, 'token')} with its prompt)"
         return self._calls[call.key] | {"title": title}
 
     def message(self, form: dict[str, Any]) -> tuple[str, int, list[int]]:

@@ -41,7 +41,7 @@ class Standing(Frozen):
     tokens: float | None
     """The tokens of one repeat, up to this point."""
     cost_usd: float | None
-    """The same in dollars."""
+    """The dollars of one repeat, up to this point."""
 
     def score_of(self, who: str, metric: str) -> Score | None:
         """Returns the score of "verdict", "agents" or "copy_input", or None if this stage has none."""
@@ -80,7 +80,7 @@ class VotingRule(Vote):
     tokens: int | None
     """The tokens of the samples that it took."""
     cost_usd: float | None
-    """The same in dollars."""
+    """The dollars of the samples that it took."""
     is_strongest: bool
     """Whether it has the highest score, and so is the run's arm `voting`."""
 
@@ -144,7 +144,7 @@ class Result(Frozen):
     memory_cost_usd: float | None = None
     """With --memory, what the method of that earlier run cost. It is not part of this run's cost."""
     memory_tokens: int | None = None
-    """The same in tokens."""
+    """With --memory, the tokens that the method of that earlier run took."""
     models: list[str] = []
     """The models that the method paid for: those of its seats first, and then its helpers' and judges'."""
     arms: dict[str, ArmTotals]
@@ -275,6 +275,10 @@ class Result(Frozen):
     def table(self) -> ScoreTable:
         return ScoreTable(self.rows)
 
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return counts_in(self.table.final())
+
     @property
     def varies_its_turns(self) -> bool:
         """Whether the method took more turns on some tasks than on others."""
@@ -293,21 +297,18 @@ class Result(Frozen):
     @property
     def only_samples(self) -> bool:
         """Whether every turn of the method was an independent sample."""
-        counts = counts_in(self.table.final())
-        return counts["samples"] == counts["turns"]
+        return self.counts["samples"] == self.counts["turns"]
 
     @property
     def is_a_vote(self) -> bool:
         """Whether the method, whatever its protocol, is the standard verdict over a fixed number of samples."""
-        counts = counts_in(self.table.final())
-        if not (counts["turns"] and self.only_samples) or self.varies_its_turns or self.unusual_verdict:
+        if not (self.counts["turns"] and self.only_samples) or self.varies_its_turns or self.unusual_verdict:
             return False
-        return not (counts["picked"] or counts["by_helpers"])
+        return not (self.counts["picked"] or self.counts["by_helpers"])
 
     @property
     def samples_per_case(self) -> float:
-        counts = counts_in(self.table.final())
-        return counts["samples"] / counts["cases"]
+        return self.counts["samples"] / self.counts["cases"]
 
     @property
     def unusual_verdict(self) -> str | None:
@@ -331,7 +332,7 @@ class Result(Frozen):
     @property
     def notes_beside_others(self) -> list[Note]:
         """What weakens the method's score where it stands beside those of other runs."""
-        found, counts = list(self.notes), counts_in(self.table.final())
+        found, counts = list(self.notes), self.counts
         if not self.method_is_complete:
             found.append(note("partial", scored=self.tasks_scored, tasks=self.tasks))
         if self.only_samples and counts["turns"] > counts["cases"] and self.unusual_verdict not in (None, *JUDGED):

@@ -167,7 +167,7 @@ def receipts_of(turns_by_case: Iterable[Sequence[Turn]]) -> list[Receipt]:
 def spend_of(calls: Iterable[Receipt], repeats: int) -> tuple[float | None, float | None]:
     """Returns the tokens and the dollars of one repeat."""
     usages = list({call.key: call.usage for call in calls}.values())
-    tokens = None if None in usages else sum(usage.prompt + usage.completion for usage in usages if usage)
+    tokens = None if None in usages else sum(usage.tokens for usage in usages if usage)
     cost = total_cost(usages)
     return tokens and tokens / repeats, cost and cost / repeats
 

@@ -204,7 +204,7 @@ def totals_of(tally: Tally, arm: str) -> ArmTotals:
 
 def spent_on(tally: Tally, calls: Iterable[str]) -> Spent:
     usages = [tally.usages[key] for key in sorted(calls)]
-    tokens = sum(usage.prompt + usage.completion for usage in usages if usage) if all(usages) else None
+    tokens = sum(usage.tokens for usage in usages if usage) if all(usages) else None
     return Spent(tokens=tokens, cost_usd=total_cost(usages))
 
 

@@ -45,10 +45,6 @@ class BillingHistory:
     """The highest ratio so far between the provider's own charge and the cost at our price."""
 
 
-def tokens_of(usage: Usage) -> int:
-    return usage.prompt + usage.completion
-
-
 def sent_at(entry: Attempt) -> datetime:
     return datetime.fromtimestamp((entry.id >> RANDOM_BITS) / 1e6, UTC)
 
@@ -145,11 +141,11 @@ class Budget:
         if self.history[model.identity].most_completion and self.open:
             room = HEADROOM * (usd + sum(self.open.values()))
         if self.in_tokens:
-            room = tokens_of(bound)
+            room = bound.tokens
         with self.store.transaction():
             if self.cap is not None and room and round(self.used() + room, 9) > self.cap:
                 return None
-            self.tokens += tokens_of(bound)
+            self.tokens += bound.tokens
             return Booking(self.ledger.open(run, call.key, model.name, bound, usd), model, bound, usd)
 
     def settle(self, booking: Booking, state: State, usage: Usage | None = None) -> None:
@@ -160,7 +156,7 @@ class Budget:
         is_news = usage is not None and self.learn(booking.model, booking.bound, usage)
         usd = 0.0 if state == "unbilled" else self.charge(booking.model, booking.bound, usage)
         self.ledger.close(booking.id, state, usage, usd)
-        self.tokens += (0 if state == "unbilled" else tokens_of(usage or booking.bound)) - tokens_of(booking.bound)
+        self.tokens += (0 if state == "unbilled" else (usage or booking.bound).tokens) - booking.bound.tokens
         if is_news:
             self.rebook(unanswered=True)
 

@@ -104,6 +104,11 @@ class Usage(Frozen):
     tier: str = ""
     """The service tier that was billed, if not the standard one: batch, flex, priority, or Anthropic's fast."""
 
+    @property
+    def tokens(self) -> int:
+        """The number of tokens in the prompt and the reply together."""
+        return self.prompt + self.completion
+
 
 class Reply(Frozen):
     """Holds a model's reply to a request."""

@@ -23,7 +23,7 @@ class Ollama(Server):
         if usage and await self.is_truncated(request, usage.prompt, window):
             self.explain_once(f"read only {usage.prompt} of about {tokens.prompt_tokens(request)} prompt tokens")
             raise Overlong("Ollama truncated the prompt", billed=True)
-        if usage and window and usage.prompt + usage.completion > window:
+        if usage and window and usage.tokens > window:
             self.explain_once(f"dropped the start of the prompt from its window of {window} tokens while it wrote")
             raise Overlong("Ollama shifted its context", billed=True)
         return reply

@@ -175,7 +175,7 @@ class Turn(Frozen):
     @property
     def tokens(self) -> int:
         """Returns the tokens of all the turn's calls."""
-        return sum(call.usage.prompt + call.usage.completion for call in self.receipts if call.usage)
+        return sum(call.usage.tokens for call in self.receipts if call.usage)
 
     @property
     def is_scored(self) -> bool:

@@ -50,15 +50,15 @@ class Tuned(Frozen):
     loss_before: float
     """The `loss` per token of the true answer, on held-out examples, before training."""
     loss_after: float
-    """The same after training."""
+    """The loss after training."""
     valid_syntax_before: float | None
     """The share of greedy answers to graph exercises that fill the gap validly and say nothing else."""
     valid_syntax_after: float | None
-    """The same after training."""
+    """The share of valid answers after training."""
     relation_accuracy_before: float | None
     """The share of greedy answers that name the true relation of a hidden edge."""
     relation_accuracy_after: float | None
-    """The same after training."""
+    """The share of true relations after training."""
     commonest_relation: str | None
     """The commonest relation in the training examples."""
     commonest_relation_accuracy: float | None

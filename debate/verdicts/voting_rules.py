@@ -45,7 +45,7 @@ class Spend(NamedTuple):
     @classmethod
     def of(cls, calls: Sequence[Receipt]) -> "Spend":
         usages = list({call.key: call.usage for call in calls}.values())
-        return cls(total_cost(usages), sum(usage.prompt + usage.completion for usage in usages if usage))
+        return cls(total_cost(usages), sum(usage.tokens for usage in usages if usage))
 
 
 class Sample(NamedTuple):
