@@ -50,7 +50,7 @@ def debate_view(case: Transcript, graph: Graph, settings: Settings) -> dict[str,
     arms = [TurnCards(graph.timeline(name), arm_title(name, settings), shelf, tests, outputs) for name in names]
     return {
         "warnings": troubles_of(case),
-        "examples": [(f"Example {number}", *pair) for number, pair in enumerate(examples, 1)],
+        "examples": [(f"Training pair {number}", *pair) for number, pair in enumerate(examples, 1)],
         "arms": list(map(arm_view, arms)),
         "how_to_read": HOW_TO_READ + (VIEWS if case.settings.views else ""),
         "graph": GraphDrawing(graph, arms[0]).as_dict(),

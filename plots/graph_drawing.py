@@ -76,7 +76,7 @@ class GraphDrawing:
             return " and ".join(self.name(self.graph.nodes[member]) for member in node.members)
         if node.id in self.turns:
             return self.cards.names[self.turns[node.id].id]
-        return f"{'example' if node.kind == 'pair' else 'statement'} {node.id[1:]}"
+        return f"{'training pair' if node.kind == 'pair' else 'statement'} {node.id[1:]}"
 
     def fact(self, edge: Edge, subject: str) -> Tag:
         """Puts an edge into words, for the box of one of its ends."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from math import sqrt
+from math import isclose, sqrt
 from typing import Any, Self
 
 from arc.difference import LEVEL, detectable
@@ -113,6 +113,13 @@ class SearchResult:
     @property
     def winner(self) -> Racer | None:
         return self.racers[0] if self.racers[0].exit == "won" else None
+
+    @property
+    def tied(self) -> list[Racer]:
+        """The candidates that ended the race with the winner's score, and lost by their cost."""
+        winner = self.winner
+        rivals = (racer for racer in self.racers if winner and racer.exit == "behind" and racer.tasks == winner.tasks)
+        return [racer for racer in rivals if isclose(racer.scores[-1], self.racers[0].scores[-1])]
 
     @property
     def better_but_dearer(self) -> Racer | None:

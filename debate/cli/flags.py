@@ -19,7 +19,7 @@ from debate.settings.models import ModelSettings
 from debate.settings.options import Options
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-EVERYDAY = "model agents rounds direct data n_data controls max_tokens at_cost max_cost dry_run".split()
+EVERYDAY = "model protocol agents rounds direct data n_data controls max_tokens at_cost max_cost dry_run".split()
 SECTIONS: dict[str, Iterable[str]] = {
     "Everyday": EVERYDAY,
     "The panel and its tasks": [
@@ -76,12 +76,16 @@ class Sectioned(click.Command):
         sections = dict(self.sections(ctx))
         if not ctx.meta.get("all_help"):
             everyday = [*sections["Everyday"], *sections["Other"]]
-            sections = {"Everyday": [(name, first_sentence(text)) for name, text in everyday]}
+            sections = {"Everyday": [(without_choices(name), first_sentence(text)) for name, text in everyday]}
         for heading, rows in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(rows)
         if isinstance(self, click.Group):
             self.format_commands(ctx, formatter)
+
+
+def without_choices(usage: str) -> str:
+    return f"{usage.partition(' ')[0]} NAME" if "|" in usage else usage
 
 
 def first_sentence(text: str) -> str:
@@ -97,7 +101,7 @@ def setting_flags(*names: str) -> Callable[[Function], Function]:
     """Adds these settings' flags to a command, or with no names every setting's, and --config."""
     chosen = names or [name for name in FIELDS if name != "models"]
     config = click.option(
-        "--config", type=PATH, metavar="FILE.toml", help="Read settings from a file; flags override it."
+        "--config", type=PATH, metavar="FILE.toml", help="Read settings from a file. Flags override it."
     )
     decorators = [*(option for name in chosen for option in options_for(name)), config]
 

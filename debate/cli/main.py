@@ -15,9 +15,7 @@ from debate.settings.config import FIELDS, FOR_A_SEARCH
 from debate.settings.groups import FOR_MEASURING
 from debate.settings.models import DEFAULT_MODEL
 
-dry_run_option = click.option(
-    "--dry-run", is_flag=True, help="Show the calls still to send and their cost; send nothing."
-)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Estimate the calls and their cost, and send nothing.")
 variants_option = click.option(
     "--prompt-variants", is_flag=True, help="Run all nine wordings of the prompt, and report how much the score varies."
 )
@@ -33,7 +31,7 @@ variants_option = click.option(
 @version_option
 @click.pass_context
 def commands(context: click.Context, /, **flags: Any) -> int:
-    """Hold a multi-agent debate on ARC puzzles. To resume a run, give the same command again; no call is sent twice."""
+    """Run or resume a method on ARC puzzles. `python -m plots` draws the results."""
     if context.invoked_subcommand:
         if any(flags.values()):
             raise click.UsageError(f"the flags of the command {context.invoked_subcommand} must come after it")
@@ -68,8 +66,8 @@ def sweep(around: str | None, dry_run: bool, prompt_variants: bool, as_json: boo
 @setting_flags()
 @click.option(
     "--at-cost",
-    metavar="DOLLARS",
-    help="The most that a method may spend on the mean task. For a local model give tokens, as in 3000tokens.",
+    metavar="SPEND",
+    help="The most dollars that a method may spend on the mean task. For a local model give tokens, as in 3000tokens.",
 )
 @dry_run_option
 @json_option

@@ -106,7 +106,7 @@ def compare(
 )
 @click.option("--to", type=PATH, metavar="FILE", help="Write to this file instead of standard output.")
 @click.option("--against", metavar="RUN", help="The baseline for differences: a run, or with --at-cost a protocol.")
-@click.option("--at-cost", metavar="DOLLARS", help="Score each method at this spend per task: 0.10, or 20000tokens.")
+@click.option("--at-cost", metavar="SPEND", help="Score each method at this spend per task: 0.10, or 20000tokens.")
 @click.option(
     "--size",
     metavar="NAME,NAME",

@@ -23,7 +23,7 @@ BRIEF_PROSE = 140
 
 def print_examples(puzzle: Puzzle) -> None:
     for number, pair in enumerate(puzzle.train, 1):
-        side_by_side((f"example {number} input", pair.input), ("output", pair.output))
+        side_by_side((f"training pair {number}", pair.input), ("output", pair.output))
 
 
 def print_transcript(case: Transcript, prompts: bool) -> None:
@@ -98,7 +98,7 @@ def print_outcome(timeline: Timeline) -> None:
     for test, solution in enumerate(solutions_of(case)):
         for sentence in filter(None, (timeline.judges_part(test), timeline.tie(test))):
             out(sentence)
-        name, attempts = f"verdict{on_test(case, test)}", enumerate(timeline.attempts(test), 1)
+        name, attempts = f"answer{on_test(case, test)}", enumerate(timeline.attempts(test), 1)
         grids: list[tuple[str, Grid | None]]
         grids = [(f"{name}, attempt {number}{mark(grid, solution)}", grid) for number, grid in attempts]
         side_by_side(*grids or [(name, None)])

@@ -31,7 +31,7 @@ class Tag(NamedTuple):
 FINDINGS = {
     "beats_voting": Tag("beats voting", "good"),
     "loses_to_voting": Tag("loses to voting", "bad"),
-    "no_difference": Tag("no difference"),
+    "no_difference": Tag("about the same"),
     "inconclusive": Tag("cannot tell", "warn"),
     "uninformative": Tag("uninformative", "warn"),
 }

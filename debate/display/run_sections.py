@@ -168,7 +168,7 @@ def against_controls(result: Result) -> Section:
         )
         for each in result.comparisons
     ]
-    columns = columns_of(("", "lead in points", "confidence", "won", "lost"), rows)
+    columns = columns_of(("", "lead in points", "interval", "won", "lost"), rows)
     return with_table(
         "The method against each control", columns, "The lead's interval is in brackets, and won and lost count tasks."
     )
@@ -200,8 +200,9 @@ def by_round(result: Result) -> Section:
         for number, each in enumerate(result.expected_by_round, 1)
     ]
     verdict = method_name(result.settings["verdict"])
+    chosen = f"is chosen by --verdict {verdict}{' among the last answers' * (result.pool == 'last')}"
     note = (
-        f"The final answer is chosen by --verdict {verdict}{' among the last answers' * (result.pool == 'last')}. "
+        f"The final answer {'comes from what the protocol returned' if result.counts['returned'] else chosen}. "
         f"The agents' mean is the average score of the latest answers, one by one. The {INTERVAL}s are in brackets."
     )
     return with_table("By round", columns_of((metric_title(result.metric), "final answer", "agents' mean"), rows), note)
@@ -290,6 +291,7 @@ def breakdown(result: Result) -> Section:
             difference_text(part.difference, part.interval),
         )
         for part in result.breakdown
+        if sum(other.by == part.by for other in result.breakdown) > 1  # a single group would repeat the whole
     ]
     columns = columns_of(("", "against", "tasks", "lead in points"), rows, texts=2)
     return Section("By kind of task (exploratory, not tested)", columns)

@@ -39,9 +39,11 @@ def racer_names(racers: Sequence[Racer]) -> tuple[str, list[str]]:
 def detection_in_words(tasks: int, detectable: float | None) -> str:
     if detectable is None:
         return f"A test on {count(tasks, 'task')} can detect no difference at all."
+    # A larger difference needs the sides to differ on more tasks than that.
+    condition = f", if the two sides differ on {DIFFERING:.0%} of the tasks" if detectable <= DIFFERING else ""
     return (
         f"A test on {count(tasks, 'task')} is likely to detect a difference of {100 * detectable:.0f} points, but no "
-        f"smaller one, if the two sides differ on {DIFFERING:.0%} of the tasks."
+        f"smaller one{condition}."
     )
 
 
@@ -83,7 +85,7 @@ def plan_section(plan: SearchPlan) -> Section:
     if plan.full_sweep:
         notes.append(
             f"Every candidate on every one would cost about {with_unit(plan.full_sweep, plan.cap_unit)}. The race "
-            "costs less, because it drops those that fall behind."
+            "costs less only as far as candidates fall behind, and none does while all solve nothing."
         )
     if plan.cap is not None and plan.tasks_for_all < plan.race_tasks:
         notes.append(
@@ -128,7 +130,7 @@ def race_section(result: SearchResult) -> Section:
     columns = [
         *racer_columns(racers, racer_names(racers)[1]),
         Column("tasks", [f"{racer.tasks:,}" for racer in racers]),
-        Column("end", [EXITS[racer.exit] for racer in racers], is_text=True),
+        Column("end", ["tied" if racer in result.tied else EXITS[racer.exit] for racer in racers], is_text=True),
         Column("run", [racer.run for racer in racers], is_text=True),
     ]
     remarks = [*remarks_on_race(result), *spend_in_words(result)]
@@ -165,6 +167,14 @@ def spend_in_words(result: SearchResult) -> list[str]:
 
 
 def winner_in_words(result: SearchResult) -> str:
+    if not result.tied:
+        return winning_method(result)
+    nothing = "" if result.racers[0].score else " None of them scored at all."
+    tie = f"It tied with {count(len(result.tied), 'other')} in the race, and cost no more.{nothing}"
+    return f"{winning_method(result)} {tie}"
+
+
+def winning_method(result: SearchResult) -> str:
     winner = result.racers[0]
     label = labels_of([Described(racer.settings, {}) for racer in result.racers])[0]
     if winner.settings["protocol"] != "vote":

@@ -25,7 +25,7 @@ def list_of_outcomes(outcomes: Outcomes) -> Section:
         Column("test", [str(each.case.tests[each.test] + 1) for each in every]),
         Column("attempts", [str(len(each.attempts)) for each in every]),
         Column("agents that agree", list(map(agreement_cell, every))),
-        Column("examples passed", list(map(passes_cell, every))),
+        Column("training pairs passed", list(map(passes_cell, every))),
     )
     return Section("", columns)
 
@@ -51,9 +51,9 @@ def totals_of(result: Result, outcomes: Outcomes) -> str:
     said = [f"Answered {len(answered):,} of {count(len(outcomes) + len(result.skipped_tasks), 'task')}."]
     if any(each.programs for tests in answered for each in tests):
         passing = sum(all(each.passes_all for each in tests) for tests in answered)
-        said.append(f"A program that passes every example backs attempt 1 on {some_tasks(passing)}.")
+        said.append(f"A program that passes every training pair backs attempt 1 on {some_tasks(passing)}.")
     elif answered:
-        said.append("No program backs the answers, so none was checked on the examples.")
+        said.append("No program backs the answers, so none was checked on the training pairs.")
     if panels := [tests for tests in answered if all(len(each.last_turns) > 1 for each in tests)]:
         unanimous = sum(all(each.agreeing == len(each.last_turns) for each in tests) for tests in panels)
         said.append(f"All agents agreed on {some_tasks(unanimous)}.")

@@ -151,7 +151,7 @@ class Timeline:
         """Describes the puzzles that a helper is often given, by their hashes."""
         puzzle = self.case.puzzle
         held_out = {puzzle.holding_out(index).hash: index + 1 for index in range(len(puzzle.train))}
-        return {hash: f"is tested on example {number}" for hash, number in held_out.items()}
+        return {hash: f"is tested on training pair {number}" for hash, number in held_out.items()}
 
     def reads(self, turn: Turn) -> list[str]:
         """Names each turn that this one was shown, with the label under which it stood."""
@@ -166,7 +166,7 @@ class Timeline:
         answers = [each for each in read if not each.is_prose]
         if turn.show == "results":
             has_results = any(each.answer and each.answer.program for each in answers)
-            return "It was also shown how their programs did on the examples." if has_results else ""
+            return "It was also shown how their programs did on the training pairs." if has_results else ""
         if not answers:
             return ""
         speeches = " It read the turns in prose in full." if len(answers) < len(read) else ""
@@ -183,7 +183,11 @@ class Timeline:
     def passes(self, turn: Turn) -> str:
         """Says how a turn's program did on the training pairs, or returns "" if it has no program."""
         answer = turn.answer
-        return f"passes {answer.passed} of {count(len(answer.trials), 'example')}" if answer and answer.trials else ""
+        return (
+            f"passes {answer.passed} of {count(len(answer.trials), 'training pair')}"
+            if answer and answer.trials
+            else ""
+        )
 
     def grid(self, turn: Turn, test: int) -> Grid | None:
         """Returns the grid to show for a turn. A helper with a puzzle of its own has no answer to the task's tests."""
@@ -200,7 +204,9 @@ class Timeline:
             return None
         if error := self.error(turn, test):
             return Crash(self.test_name(test) if turn.is_scored else "its test input", error)
-        crashes = (Crash(f"example {at}", trial.error) for at, trial in enumerate(answer.trials, 1) if trial.error)
+        crashes = (
+            Crash(f"training pair {at}", trial.error) for at, trial in enumerate(answer.trials, 1) if trial.error
+        )
         return next(crashes, None)
 
     def test_name(self, test: int) -> str:
@@ -239,8 +245,8 @@ class Timeline:
         counts_grids = rule.lead is not None or rule.share is not None
         if not counts_grids or programs_agree(self.record.turns, rule.programs, self.case.run.settings.agents):
             if rule.programs == 1:
-                return "a program passed every example"
-            return f"{rule.programs} programs passed every example and gave the same grids"
+                return "a program passed every training pair"
+            return f"{rule.programs} programs passed every training pair and gave the same grids"
         if rule.lead is not None:
             return f"one grid led every other by at least {count(rule.lead, 'vote')}"
         if rule.share == 1 or len({str(turn.grid()) for turn in self.record.final_turns}) == 1:

@@ -124,6 +124,8 @@ def record_of(arm: Arm, log: PanelLog, rounds: int, returned: object, place: str
     if not turns and returned is None:
         raise InputError(f"{place}: it asked for no turn; is each panel.turn(…) awaited?")
     has_failed = any(turn.ending == "failed" for turn in turns)
+    if isinstance(returned, Attempts) and returned.second is None:
+        returned = returned.first
     ids = None if has_failed else returned_ids(returned, log.waves.turns, place)
     used = {*(id for turn in turns for id in turn.reads), *(ids or ())}
     made_up = [*(turn for turn in every if turn.seat < 0), *filter(None, log.stand_ins.values())]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from arc import InputError, Task
 from arc.files import expanded
 from debate.analysis.search_result import SearchPlan, search_result
+from debate.analysis.summaries import keep_result
 from debate.analysis.voting_at_cost import TaskBudget
 from debate.calls.budget import Budget, Payers
 from debate.display.phrases import with_unit
@@ -92,8 +93,12 @@ class Searcher:
             if experiment and self.store.folder == folder
             else None
         )
-        result = search_result(self.store, [self.store.run(run.id) for run in self.line_up.runs])
-        return Search.of(result, folder.absolute(), experiment, file, self.calls, self.stopped)
+        candidates = [self.store.run(run.id) for run in self.line_up.runs]
+        for run in candidates:
+            keep_result(self.store, run)
+        return Search.of(
+            search_result(self.store, candidates), folder.absolute(), experiment, file, self.calls, self.stopped
+        )
 
     async def race(self) -> None:
         race, setups = Race(self.line_up, self.workplace), [each.setup for each in self.contenders]

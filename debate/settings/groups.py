@@ -86,8 +86,8 @@ GivenTasks = Annotated[Any, AfterValidator(source_or_tasks)]
 
 class PanelSettings(SettingGroup):
     model: Annotated[Models, Metavar("SPEC")] = (DEFAULT_MODEL,)
-    """The model: provider/name, openai, gemma, human, recorded/PATH[:first][@DOLLARS], FILE.py:NAME or a name from
-    --config. Repeat it to mix models.
+    """The model, as provider/name. It can also be openai, gemma, human, recorded/PATH[:first][@DOLLARS], FILE.py:NAME
+    or a name from --config. Repeat it to mix models.
     """
     agents: Annotated[int, Field(ge=1, le=100)] = 2
     """The number of agents. There must be at least one for each --model."""
@@ -116,20 +116,20 @@ class AgentSettings(SettingGroup):
 
 class TaskSettings(SettingGroup):
     data: Annotated[GivenTasks | None, Unrecorded(), Metavar("SOURCE")] = None
-    """The tasks: arc1/training, arc1/evaluation, arc2/training, arc2/evaluation, fresh/1 to fresh/5, or a file, folder
-    or zip.
+    """The tasks, such as arc1/evaluation or a file. The other sets are arc1/training, arc2/training, arc2/evaluation
+    and fresh/1 to fresh/5, and a folder or a zip works too.
     """
     split: Annotated[Split | None, Unrecorded()] = None
     """Take one of two fixed halves of the tasks: dev to choose a method, and test to confirm it."""
     n_data: Annotated[int | None, Unrecorded()] = None
-    """Use this many tasks, picked by a fixed shuffle; -1 uses all. For fresh tasks the default is 100."""
+    """The number of tasks, or -1 for all. A fixed shuffle picks them. For fresh tasks the default is 100."""
     tasks: Annotated[tuple[str, ...], BeforeValidator(comma_separated), Unrecorded(), Metavar("ID,ID")] = ()
     """Use only the tasks with these ids, separated by commas."""
 
 
 class ProtocolSettings(SettingGroup):
     protocol: Annotated[GivenProtocol, Metavar("|".join([*LIBRARY, OWN]))] = "debate"
-    """The protocol decides who speaks when and what they read. The command `protocols` lists the shipped ones."""
+    """Decide who speaks when, and what they read. The command `protocols` lists the shipped ones."""
     parameters: Annotated[Assignments, Metavar("NAME=VALUE")] = {}
     """Set a parameter of the protocol; may be repeated. In a sweep it goes to the protocols that have it."""
     memory: Annotated[str | None, Metavar("RUN")] = None
@@ -155,7 +155,7 @@ class ProtocolSettings(SettingGroup):
     quorum: Annotated[int, Field(ge=1)] = 1
     """Make --stop-early and the protocol escalate wait until this many agents have passing programs that agree."""
     controls: bool = False
-    """Compare the method with voting at the same cost, and with the same protocol without reading."""
+    """Compare with voting, and with agents who read nobody. Voting spends as much as the method."""
     control: Annotated[Controls, Metavar("|".join(CONTROLS))] = ()
     """Compare with this one control; may be repeated. The value alone gives the arm without reading."""
     sequential: bool = False

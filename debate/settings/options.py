@@ -24,9 +24,9 @@ class Options(SettingGroup):
     """Give up on a request when the server has been silent for this many seconds."""
     retries: Annotated[int, Field(ge=0)] = 8
     """How many times to retry a call after a temporary failure."""
-    max_cost: Annotated[Amount | Tokens | None, Metavar("DOLLARS")] = None
-    """Stop before spending more than this, counting earlier starts too. It needs --max-tokens and a price. For a local
-    model give tokens, as in 500000tokens.
+    max_cost: Annotated[Amount | Tokens | None, Metavar("SPEND")] = None
+    """Stop before spending more dollars than this. Earlier starts count too. It needs --max-tokens and a price. For a
+    local model give tokens, as in 500000tokens.
     """
     batch: bool = False
     """Send the calls to OpenAI and Anthropic through their batch queues, at half the price and within a day."""

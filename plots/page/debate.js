@@ -120,5 +120,5 @@ const turnLink = (scene, turn, text = turn.name) => h("button", { class: "link",
 function programsTable(scene) {
   const authors = scene.arm.turns.filter((turn) => turn.program?.trials.length && !turn.kinds.includes("kept"));
   const rows = authors.map((turn) => [turnLink(scene, turn), ...tags(turn.program.trials.map((trial) => trial.tag))]);
-  return rows.length > 0 && card("Programs on the examples", table(["Program of", ...scene.debate.examples.map(([caption]) => caption)], rows));
+  return rows.length > 0 && card("Programs on the training pairs", table(["Program of", ...scene.debate.examples.map(([caption]) => caption)], rows));
 }

@@ -117,7 +117,7 @@ function openTurn(scene, turn) {
     turn.calls.map((call) => callDetails(debate, call)),
     program && titled(program.title, debate.texts[program.text]),
     program?.trials.length > 0 && [
-      h("h3", {}, "On the examples"), h("div", { class: "pairs" }, program.trials.map((trial, index) => trialFigure(debate, trial, debate.examples[index]))),
+      h("h3", {}, "On the training pairs"), h("div", { class: "pairs" }, program.trials.map((trial, index) => trialFigure(debate, trial, debate.examples[index]))),
     ],
     answer.title && [
       h("h3", {}, answer.title),

@@ -8,7 +8,8 @@ const TERMS = {
   },
   "Differences": {
     "lower, higher": "A paired test on the same tasks shows the difference.",
-    "cannot tell": "The tasks are too few, too hard or too easy to show a difference or to rule one out.",
+    "cannot tell": "The tasks neither show a difference nor rule one out.",
+    "uninformative": "The run could not have shown a difference, as when no arm solves anything or most turns are lost.",
     "about the same": "The whole interval of the difference lies within the margin, which is 5 points unless the run set another.",
     "not really tried": "Most turns gave no usable reply, so the score says little about the method.",
   },
@@ -23,7 +24,7 @@ const TERMS = {
     "attempt": "One of the two grids that may be handed in for a test input. The first is the final answer.",
   },
   "Methods and controls": {
-    "method": "The protocol that a run tries, such as debate, as opposed to its controls.",
+    "method": "A protocol with its settings. It is what a run tries, as opposed to its controls.",
     "arm": "The method of a run, or one of its controls.",
     "voting": "The strongest way to count independent samples for what the method spent. It asks whether the method is worth its cost.",
     "without reading": "A control that runs the same protocol while no agent reads another. It asks whether reading each other matters.",

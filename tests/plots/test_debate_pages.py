@@ -187,8 +187,8 @@ def test_programs_controls_graph_and_dark_mode(lab, opened):
     page.get_by_role("link", name="Tasks").click()
     page.get_by_role("link", name="t0").click()
     page.locator(".graph g").last.click()
-    expect(page.locator(".graph g").last).to_have_text("Agent 2passes 2 of 2 examples")
-    expect(page.locator(".argument .tag.good").first).to_have_text("passes example 1")
+    expect(page.locator(".graph g").last).to_have_text("Agent 2passes 2 of 2 training pairs")
+    expect(page.locator(".argument .tag.good").first).to_have_text("passes training pair 1")
     page.locator(".turn").first.click()
     expect(page.locator("dialog")).to_contain_text("Method debate, on test 1")
     page.get_by_text("The exact prompt").click()
@@ -403,7 +403,7 @@ def printed(gallery, capsys):
 @pytest.mark.parametrize(
     ("run", "reason"),
     [
-        ("evolve", "a program passed every example"),
+        ("evolve", "a program passed every training pair"),
         ("escalate", "at least 75% of the latest answers gave the same grid"),
     ],
 )
@@ -467,24 +467,24 @@ def test_a_helpers_right_answer_that_was_not_chosen_is_found(gallery, visit):
 def test_each_of_two_test_inputs_has_its_own_cards_errors_and_attempts(gallery, visit, printed):
     page = visit(gallery, "debate/two-tests/t0")
     first, second = (page.locator(".card", has_text=f"Method debate, on test {number}") for number in (1, 2))
-    expect(first.locator(".turn").first).to_contain_text(re.compile("On example 2: IndexError.*✓ right"))
+    expect(first.locator(".turn").first).to_contain_text(re.compile("On training pair 2: IndexError.*✓ right"))
     expect(second.locator(".turn").first).to_contain_text("no gridOn test 2: ZeroDivisionError")
-    expect(first.locator(".side figure").first).to_contain_text("Its program passes 1 of 2 examples.")
+    expect(first.locator(".side figure").first).to_contain_text("Its program passes 1 of 2 training pairs.")
     assert [card.locator(".side figure").count() for card in (first, second)] == [2, 1]
     expect(page.locator("main h1 + p")).to_contain_text("50.0% solved")
     second.locator(".turn").last.click()
     expect(page.locator("dialog h3").last).to_have_text("Its answer, for test 2")
     page.get_by_label("Compare with").select_option(label="Test input")
     expect(page.locator("dialog [role=status]")).to_have_text("They are the same.")
-    assert "On example 2: " in printed("two-tests") and "On test 2: " in printed("two-tests")
+    assert "On training pair 2: " in printed("two-tests") and "On test 2: " in printed("two-tests")
 
 
 def test_an_answer_to_another_puzzle_is_not_held_against_the_solution(gallery, visit, printed):
     page = visit(gallery, "debate/aside/t0")
     checker = page.locator(".turn.helper")
-    expect(checker).to_contain_text(["is tested on example 1"] * 2)
+    expect(checker).to_contain_text(["is tested on training pair 1"] * 2)
     assert [checker.locator(part).count() for part in (".grid", ".wrong, .good, .bad")] == [2, 0]
-    expect(page.locator(".card", has_text="Programs on the examples").locator("tbody tr")).to_have_count(1)
+    expect(page.locator(".card", has_text="Programs on the training pairs").locator("tbody tr")).to_have_count(1)
     attempts = "The protocol's attempts are the answers of a planted turn and then agent 1 in round 1."
     expect(page.locator(".side").last).to_contain_text(f"Outcome{attempts}")
     assert attempts in printed("aside")

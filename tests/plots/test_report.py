@@ -216,11 +216,11 @@ def test_each_finding_has_its_own_words_and_the_whole_sentence(lab, opened):
         "Loses to voting": lambda asked: "<answer>[[1]]</answer>" if asked.round > 1 else right(asked),
         "Uninformative": echo,
         "Cannot tell": half_right,
-        "No difference": half_right,
+        "About the same": half_right,
     }
     lab.write_tasks(12)
     results = [
-        lab.run(script, controls=True, seed=seed, margin=40 if words == "No difference" else 5)
+        lab.run(script, controls=True, seed=seed, margin=40 if words == "About the same" else 5)
         for seed, (words, script) in enumerate(scripts.items())
     ]
     assert {result.finding for result in results} == set(get_args(Finding))

@@ -27,14 +27,14 @@ def test_version_help_and_a_completion_script(lab, main, monkeypatch):
 @pytest.mark.parametrize("command", ["", "sweep"])
 def test_help_is_one_screen(lab, command):
     text = lab.command(f"{command} --help").out
-    assert len(text.splitlines()) < 50 and "--max-cost" in text and "--help-all" in text and "--topology" not in text
+    assert len(text.splitlines()) <= 40 and "--max-cost" in text and "--help-all" in text and "--topology" not in text
 
 
 @pytest.mark.parametrize("command", ["", "sweep"])
 def test_the_full_help_lists_every_setting_once_and_the_everyday_ten_first(lab, command):
     text = lab.command(f"{command} --help-all").out
     listed = re.findall(r"^  (--[\w-]+)", text, re.M)
-    everyday = "--model --agents --rounds --direct --data --n-data --controls --max-tokens --max-cost --dry-run"
+    everyday = "--model --protocol --agents --rounds --direct --data --n-data --controls --max-tokens --max-cost"
     assert listed[:10] == everyday.split() and len(set(listed)) == len(listed)
     settings = {flag(name) for name in FIELDS.keys() - {"models"}}
     assert settings <= set(listed) and not settings & set(re.findall(r"--[\w-]+", text.partition("Other:")[2]))

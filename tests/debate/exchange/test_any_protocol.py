@@ -98,7 +98,7 @@ def test_show_names_helpers_labels_and_the_end_and_never_marks_prose(lab, heard)
         f"[sent as user]\n{lab.server.asked[2].texts[0]}\n[reply]",
         f"── Arbiter ({MODEL}, a helper): answered, returned by the protocol",
         "It ended because the arbiter had spoken.\nThe protocol returned the answer of arbiter.",
-        "verdict, attempt 1: right",
+        "answer, attempt 1: right",
     )
     assert (shown.count("answer: wrong"), shown.count("answer: right"), shown.count("unreadable")) == (2, 1, 0)
     assert in_this_order(sample_of(lab, heard), "agent 2: wrong", "critic #2: It should be", "arbiter: right")

@@ -150,7 +150,7 @@ def test_a_helper_that_is_tested_on_a_pair_sees_no_output_of_it_and_is_never_sco
     arms = lab.cases(result)[0].arms
     assert not any(turn.is_sample for turn in arms["debate"].turns)
     assert result.arms["debate"].tokens == sum(turn.tokens for turn in arms["debate"].turns) > 0
-    assert "is tested on example 1" in lab.command(f"show {result.run} t0").words
+    assert "is tested on training pair 1" in lab.command(f"show {result.run} t0").words
 
 
 def test_results_do_not_pass_between_puzzles(lab):
@@ -324,6 +324,16 @@ def test_the_second_attempt_is_the_protocols_although_another_has_more_votes(lab
     replies = [f"<answer>{[[colour]]}</answer>" for colour in (1, 1, 2, 3)]
     result = lab.in_order(*replies, protocol=protocol, agents=4)
     assert next(debate.load(lab.out).transcripts(result.run)).ranked() == [[[3]], [[2]]]
+
+
+def test_attempts_may_have_no_second(lab):
+    async def protocol(panel):
+        turns = await asyncio.gather(*map(panel.turn, panel.agents))
+        return debate.Attempts(turns[3], None)
+
+    replies = [f"<answer>{[[colour]]}</answer>" for colour in (1, 1, 2, 3)]
+    result = lab.in_order(*replies, protocol=protocol, agents=4)
+    assert next(debate.load(lab.out).transcripts(result.run)).ranked()[:2] == [[[3]], [[1]]]
 
 
 def test_a_memory_holds_no_test_output_and_its_cost_is_reported(lab):

@@ -14,6 +14,7 @@ import debate
 from arc import InputError
 from arc.selection import select_tasks
 from debate import Experiment, Reply, Usage
+from debate.display.search_sections import detection_in_words
 from debate.store.store import Store
 
 CALL = 0.001
@@ -89,6 +90,14 @@ def test_the_best_that_fits_wins_and_is_tested_once(lab):
 
     before, again = sent(*models), search(lab, models, sizes=(1, 9), at_cost=2 * CALL)
     assert (sent(*models), fates(again), again.sentence) == (before, fates(found), found.sentence)
+
+
+def test_a_tie_is_called_a_tie_and_the_candidates_are_not_scored_again(lab, monkeypatch):
+    found = search(lab, [Skilled("hopeless", 0)], sizes=(1, 2, 3))
+    assert "It tied with 2 others in the race, and cost no more. None of them scored at all." in found.sentence
+    monkeypatch.setattr("debate.analysis.summaries.Tally", None)
+    shown = lab.command(f"show {found.id} --out {lab.out}").out
+    assert shown.count(" tied  ") == 2 and "fell behind" not in shown
 
 
 def test_a_dropped_candidate_is_a_run_on_its_own_tasks_only(lab):
@@ -268,6 +277,10 @@ def test_default_candidates_fit_and_the_dry_run_says_what_the_money_buys(served)
     words = served.debate(line).words
     assert f"plays {plan['test_tasks']} tasks of the test half" in words and "too small" in words
     assert not served.server.asked and not served.out.exists()
+
+
+def test_a_difference_is_never_promised_between_sides_that_differ_on_fewer_tasks():
+    assert "differ on 20%" in detection_in_words(400, 0.07) and "differ on" not in detection_in_words(20, 0.44)
 
 
 def test_a_run_with_controls_says_what_it_can_detect(served):

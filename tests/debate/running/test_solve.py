@@ -24,9 +24,9 @@ def test_the_submission_scores_and_no_call_is_sent_twice(lab):
     lab.server.script = lambda asked: MIRROR
     done = lab.command(f"{SOLVE} --to submission.json")
     assert done.status == 0 and done.err.count("solution") == 0
-    assert "Attempt 1: From agent 1 in round 1" in done.words and "program passes 2 of 2 examples" in done.words
+    assert "Attempt 1: From agent 1 in round 1" in done.words and "program passes 2 of 2 training pairs" in done.words
     assert "2 of 2 agents ended on attempt 1" in done.words
-    assert done.words.endswith("passes every example backs attempt 1 on 2 tasks. All agents agreed on 2 tasks.")
+    assert done.words.endswith("passes every training pair backs attempt 1 on 2 tasks. All agents agreed on 2 tasks.")
     assert " ".join(map(str, lab.tasks["t1"]["test"][1]["output"][0])) in done.out
     assert lab.arc("score submission.json --data tasks.json --json").json["pass@2"] == 1
 
