@@ -59,6 +59,13 @@ class Control:
     def observe(self, slot: Slot, case: Case, runner: TurnRunner) -> None:
         """Takes note of a case on which the method has ended. A control that waits sees all before it gives arms."""
 
+    def early_arms(self, slot: Slot) -> list[Arm]:
+        """Returns arms whose calls are free and will probably be needed on a case that it has just observed.
+
+        They are played at once, while a local model still has the task's prompt in its cache.
+        """
+        return []
+
     def forget(self, task: str) -> None:
         """Drops what it has observed of a task that is left out of the run."""
 

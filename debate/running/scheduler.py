@@ -200,6 +200,9 @@ class ExperimentPlayer:
         self.sink.advance(self.setup, DEBATE, self.share if case.waits else 1)
         if is_new:
             await self.sink.note_played(self.setup, slot.task)
+        if is_new and case.debate.complete and self.scheduler.options.cap is None:  # A cap is for the method first.
+            early = [arm for control in self.later_controls for arm in control.early_arms(slot)]
+            await asyncio.gather(*(play(arm, runner) for arm in early))
 
     async def prepare(self, control: Control) -> bool:
         """Prepares a control that waits, and tries again if failing tasks were skipped. Returns whether it is ready."""

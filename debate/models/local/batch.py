@@ -1,7 +1,6 @@
 """Runs many sequences together. They join and leave between steps, and a step is one forward pass for them all."""
 
 from collections import deque
-from itertools import islice
 from typing import Any
 
 import torch
@@ -14,7 +13,8 @@ from debate.models.local.sequence import Sequence
 
 MIN_CHUNK = 16
 LEAST_CHANCE = 0.2
-MOST_AWAITED = 16
+OPEN_SHARE = 0.4
+"""No further family begins while those under way hold more than this share of the cache."""
 
 
 class Batch:
@@ -29,7 +29,9 @@ class Batch:
         self.waiting: deque[Sequence] = deque()
         self.running: list[Sequence] = []
         self.caches: dict[str, FamilyCache] = {}
-        """The family that was joined least recently comes first."""
+        """The family that was used least recently comes first."""
+        self.active: set[str] = set()
+        """The families of the latest step. One that finished in it may be about to get its next turns."""
         self.max_sequences = 256
         self.chunk = 384 if self.device.type == "cpu" else 2048
         self.free_rows = 12 if self.device.type == "cpu" else 256
@@ -97,33 +99,37 @@ class Batch:
         return feeds
 
     def admit(self, queue: deque[Sequence]) -> bool:
-        """Starts the next waiting sequence if there is room for it. One sequence may always run."""
+        """Starts a waiting sequence if there is room, and prefers one whose family is cached. One may always run."""
         if not self.waiting or len(self.running) >= self.max_sequences or not self.packs(self.waiting[0]):
             return False
-        if self.running and self.free_cells(self.waiting[0]) < 0:
+        cached = (each for each in self.waiting if each.family in self.caches and self.packs(each))
+        sequence = next(cached, self.waiting[0])
+        if self.running and not self.has_room_for(sequence):
             return False
-        sequence = self.waiting.popleft()
-        cache = self.caches.pop(sequence.family, FamilyCache())
+        self.waiting.remove(sequence)
+        cache = self.caches.get(sequence.family, FamilyCache())
         cache.join(sequence)
         if len(cache.members) == 1:
             cache.copy_prefix(sequence, self.caches.values())
         self.caches[sequence.family] = cache
         self.running.append(sequence)
-        soon = islice(self.waiting, min(MOST_AWAITED, self.max_sequences - len(self.running)))
-        cache.awaited = 0
-        if self.steps:  # before the first step, the size of a cell is unknown
-            cache.expect([each for each in soon if each.family == sequence.family], self.free_cells())
         queue.append(sequence)
         return True
 
-    def free_cells(self, newcomer: Sequence | None = None) -> int:
-        """Returns the cells that are left if the running sequences, and the newcomer if any, write all that they may.
+    def has_room_for(self, sequence: Sequence) -> bool:
+        """A new family must also leave room for later turns, or each round would push out the prompts of the next."""
+        begun = {each.family for each in self.running} | self.active & self.caches.keys()
+        held = sum(self.caches[family].used for family in begun) + len(sequence.tokens)
+        leaves_room = sequence.family in self.caches or held <= OPEN_SHARE * self.cache_bytes / self.cell_bytes
+        return leaves_room and self.free_cells(sequence) >= 0
+
+    def free_cells(self, newcomer: Sequence) -> int:
+        """Returns the cells that are left if the running sequences and the newcomer write all that they may.
 
         Idle families do not count, because they can be evicted.
         """
         widths = {family: self.caches[family].most_width() for family in {each.family for each in self.running}}
-        if newcomer:
-            widths[newcomer.family] = self.caches.get(newcomer.family, FamilyCache()).most_width(newcomer)
+        widths[newcomer.family] = self.caches.get(newcomer.family, FamilyCache()).most_width(newcomer)
         return self.cache_bytes // self.cell_bytes - sum(widths.values())
 
     def forward(self, feeds: list[Feed]) -> None:
@@ -137,6 +143,9 @@ class Batch:
             groups.setdefault((family, 2 * long_feeds[family] - is_long), []).append(feed)
         segments = [Segment(self.caches[family], group, self.device) for (family, _), group in groups.items()]
         feeds = [feed for segment in segments for feed in segment.feeds]
+        self.active = set(long_feeds)
+        for family in long_feeds:
+            self.caches[family] = self.caches.pop(family)
         sampling = [feed for feed in feeds if feed.complete]
         rows: list[int] = []
         end = 0
@@ -179,7 +188,7 @@ class Batch:
         self.running = [sequence for sequence in self.running if not sequence.room]
 
     def evict(self) -> None:
-        """Drops idle families, least recently joined first, until the others have room to grow within the limit."""
+        """Drops idle families, least recently used first, until the others have room to grow within the limit."""
         busy = {sequence.family for sequence in self.running}
         widths = {family: cache.most_width() for family, cache in self.caches.items()}
         excess = sum(widths.values()) - self.cache_bytes // self.cell_bytes

@@ -11,7 +11,8 @@ from debate.models.local.sequence import Sequence
 
 # Widths are rounded up to this, because each new shape makes the CPU library compile a new kernel.
 BLOCK = 64
-MOST_RESERVED = 256
+SLACK = 4
+"""On a CPU a layer has addresses for so many times its width. They take no memory until they are written."""
 
 
 class FamilyCache:
@@ -20,8 +21,6 @@ class FamilyCache:
         self.members: list[Sequence] = []
         self.used = 0
         self.spare: list[int] = []
-        self.awaited = 0
-        """The cells that sequences which have not joined yet will need."""
 
     @property
     def width(self) -> int:
@@ -59,23 +58,16 @@ class FamilyCache:
                     source, source_cells = other, member.cells[:shared]
         sequence.cells = self.allocate(len(source_cells))
         for index, held in source.layers.items():
-            own = self.layer(index, (held.shape[1], held.shape[3]), held.dtype, held.device, with_slack=False)
+            with_slack = held.shape[2] > source.width  # as the network asked for it there
+            own = self.layer(index, (held.shape[1], held.shape[3]), held.dtype, held.device, with_slack)
             own[:, :, : len(source_cells)] = held[:, :, source_cells]
-
-    def expect(self, waiting: list[Sequence], free_cells: int) -> None:
-        """Notes how many cells the waiting sequences will need, so that the layers grow once for them all."""
-        latest = self.members[-1].tokens
-        new = (len(each.tokens) - len(commonprefix([each.tokens, latest])) for each in waiting)
-        wanted = sum(new) + sum(min(each.room, MOST_RESERVED) for each in waiting)
-        self.awaited = max(0, min(wanted, free_cells - BLOCK))
 
     def most_width(self, newcomer: Sequence | None = None) -> int:
         """Returns the width that the cache can reach before its members, and the newcomer if any, have finished."""
         unfinished = [member for member in self.members if member.room]
         to_come = sum(max(0, len(each.tokens) - len(each.cells)) + each.room for each in unfinished)
         joining = len(newcomer.tokens) - len(self.longest_prefix(newcomer)) + newcomer.room if newcomer else 0
-        held = max((layer.shape[2] for layer in self.layers.values()), default=0)
-        return max(held, in_blocks(self.used + to_come + max(joining, self.awaited)))
+        return in_blocks(self.used + to_come + joining)
 
     def allocate(self, count: int) -> list[int]:
         reused, self.spare = self.spare[:count], self.spare[count:]
@@ -90,18 +82,14 @@ class FamilyCache:
         held = self.layers.get(index)
         if held is None or held.shape[2] < self.width:
             heads, size = key_shape
-            width = self.expected_width() if with_slack else self.width
+            width = self.width
+            if with_slack and device.type == "cpu":  # because growing a layer copies it into new pages
+                width = SLACK * max([width, *(in_blocks(len(member.tokens)) for member in self.members)])
             grown = zeros((2, heads, width, size), dtype, device)
             if held is not None:
                 grown[:, :, : held.shape[2]] = held
             held = self.layers[index] = grown
         return held
-
-    def expected_width(self) -> int:
-        """Returns a width with room for what the members will soon need, because growing a layer copies it."""
-        unfinished = [member for member in self.members if member.room]
-        to_come = (max(0, len(each.tokens) - len(each.cells)) + min(each.room, MOST_RESERVED) for each in unfinished)
-        return in_blocks(self.used + sum(to_come) + self.awaited)
 
 
 def zeros(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> torch.Tensor:

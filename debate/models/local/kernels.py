@@ -8,6 +8,8 @@ from torch import nn
 from debate.models.local.compiled import products as compiled
 
 TYPICAL_ROWS = 16
+# Copies of so many rows of weights are small enough to reuse their memory.
+ROWS_AT_ONCE = 128
 FLOAT32_ROUNDING = 2**-24
 # Its errors would go straight into the tokens' probabilities, and it is a small part of the work.
 NEVER_ROUNDED = "lm_head"
@@ -51,9 +53,13 @@ class EightBitLinear(nn.Module):
 
 def in_eight_bits(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Rounds each row to whole multiples of a step of its own. Returns the multiples and the steps."""
-    weight = weight.to(torch.float32, copy=True)
-    steps = weight.abs().amax(1, keepdim=True).clamp_min(1e-12) / 127
-    return weight.div_(steps).round_().to(torch.int8), steps
+    whole, steps = torch.empty_like(weight, dtype=torch.int8), torch.empty(len(weight), 1, dtype=torch.float32)
+    for start in range(0, len(weight), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        exact = weight[rows].to(torch.float32, copy=True)
+        steps[rows] = exact.abs().amax(1, keepdim=True).clamp_min(1e-12) / 127
+        whole[rows] = exact.div_(steps[rows]).round_()
+    return whole, steps
 
 
 def has_fbgemm() -> bool:

@@ -5,6 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -137,7 +138,8 @@ class Sequence:
             self.append(self.matcher.compute_ff_tokens()[: self.room])
 
     def draft(self, least_chance: float) -> list[int]:
-        return self.drafter.draft(self.tokens, min(MAX_DRAFT, self.room - 1), least_chance)
+        guesses = self.drafter.draft(self.tokens, min(MAX_DRAFT, self.room - 1), least_chance)
+        return list(takewhile(lambda token: token not in self.stop_tokens, guesses))
 
     def verify(self, logits: torch.Tensor, draft: list[int]) -> int:
         """Samples from each row for as long as the draft guessed right, and returns how many guesses it accepted.

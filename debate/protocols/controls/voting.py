@@ -9,6 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from debate.agents.turn import TurnRunner
 from debate.models.recording import sample_limit
@@ -53,6 +54,7 @@ class Voting(Control):
         self.likely_spend = 1.0
         self.limits: dict[str, int] = {}
         """The most samples that each recorded model can give."""
+        self.free: set[str] = set()
 
     def observe(self, slot: Slot, case: Case, runner: TurnRunner) -> None:
         record = case.debate
@@ -68,7 +70,17 @@ class Voting(Control):
             if is_voters and turn.place.seat == len(own.get(turn.model, ())):
                 own.setdefault(turn.model, []).append(Sample.of(turn))
         models = [model for model in paid if runner.models[model].identity != "human"]
+        self.free |= {model for model in models if runner.models[model].is_free}
         self.cases[slot] = Observed(offset_of(case), Spend.of(record.calls), models, own)
+
+    def early_arms(self, slot: Slot) -> list[Arm]:
+        """Returns as many samples of each free model as the method's tokens on this case would buy."""
+        case, arms = self.cases[slot], []
+        for model, own in case.own_samples.items():
+            tokens = fmean(sample.spend.tokens for sample in own)
+            if model in self.free and tokens and (count := math.ceil(case.spend.tokens / tokens)) > len(own):
+                arms.append(self.arm(model, len(own), count))
+        return arms
 
     def forget(self, task: str) -> None:
         self.cases = {slot: case for slot, case in self.cases.items() if slot.task != task}

@@ -144,7 +144,7 @@ def test_the_caches_stay_within_the_budget_in_every_step():
 
     def forward_and_measure(feeds):
         Batch.forward(batch, feeds)
-        peaks.append(sum(held.nbytes for cache in batch.caches.values() for held in cache.layers.values()))
+        peaks.append(sum(cache.width * cache.cell_bytes for cache in batch.caches.values()))
 
     batch.chunk = 128
     finish(unlimited, expected := turns())
@@ -152,6 +152,30 @@ def test_the_caches_stay_within_the_budget_in_every_step():
     finish(batch, limited := turns())
     assert batch.cache_bytes / 2 < max(peaks) <= batch.cache_bytes
     assert [each.tokens for each in limited] == [each.tokens for each in expected]
+
+
+def test_a_small_cache_keeps_each_prompt_until_its_last_round(monkeypatch):
+    monkeypatch.setattr(Sequence, "draft", lambda *_: [])
+    network = ours(tiny("llama"))
+
+    def computed_with(cache_bytes):
+        batch, finished = Batch(network, cache_bytes), []
+        batch.chunk = 128
+        batch.waiting.extend(Sequence([task + 3, *noise(task, 99)], 4, (), family=str(task)) for task in range(20))
+        while batch.waiting or batch.running or finished:
+            earlier, finished = finished, batch.step()  # A reply's next turn arrives a step later.
+            going_on = [each for each in earlier if len(each.tokens) < 200]
+            batch.waiting.extend(Sequence(each.tokens + noise(0, 50), 4, (), family=each.family) for each in going_on)
+        return batch.computed, batch.cell_bytes
+
+    least, cell_bytes = computed_with(2**30)
+    assert computed_with(1000 * cell_bytes)[0] == least < computed_with(100 * cell_bytes)[0]
+
+
+def test_a_draft_ends_where_the_reply_would():
+    tokens = [5, 6, 7, 2, 8] * 9 + [5]
+    assert Sequence(tokens, 9, ()).draft(0.2)[:4] == [6, 7, 2, 8]
+    assert Sequence(tokens, 9, (2,)).draft(0.2) == [6, 7]
 
 
 def test_twins_share_their_steps_until_they_part_and_write_what_each_would_alone():

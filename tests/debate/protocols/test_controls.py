@@ -33,6 +33,21 @@ def test_voting_gets_what_the_debates_spend_buys(lab, price, cached, samples):
     assert result.turns["total"] == result.calls["sent"] == samples + 4
 
 
+def test_only_a_free_model_without_a_cap_draws_its_samples_with_their_task(lab):
+    lab.write_tasks(8)
+
+    def played(name, price, **options):
+        start, options = len(lab.server.asked), {"concurrency": 1, "out": lab.folder / name} | options
+        result = lab.run(billed(echo), options, control="voting", price=price, max_tokens=100)
+        tasks = [asked.texts[0] for asked in lab.server.asked[start:]]
+        return result, tasks.index(list(dict.fromkeys(tasks))[-1])
+
+    early, before_the_last_task = played("free", (0, 0))
+    capped, under_a_cap = played("capped", (0, 0), max_cost="1000000tokens")
+    assert before_the_last_task > 7 * 4 >= max(under_a_cap, played("paid", (1, 1))[1])
+    assert (early.voting_rules, early.tokens, early.calls) == (capped.voting_rules, capped.tokens, capped.calls)
+
+
 def test_a_mixed_panel_gets_a_vote_for_each_model(lab):
     models = {"dear": {"model": "vllm/dear", "price": [3, 3]}, "cheap": {"model": "vllm/cheap", "price": [1, 1]}}
     result = lab.run(billed(numbered()), controls=True, model=["dear", "cheap"], models=models)

@@ -26,8 +26,12 @@ INLINE Pairs widened(const Bytes *bytes) {
 }
 
 INLINE Sums add_pairs(Sums sums, Pair one, Pairs many) {
+#if defined(__AVX512VNNI__) && LANES == 16
+    __asm__("vpdpwssd %1, %2, %0" : "+v"(sums) : "v"((Sums){0} + one), "v"(many));
+#else
     Sums products;
     __asm__("vpmaddwd %2, %3, %1; vpaddd %1, %0, %0" : "+v"(sums), "=&v"(products) : "v"((Sums){0} + one), "v"(many));
+#endif
     return sums;
 }
 
