@@ -8,7 +8,7 @@ from arc.metrics import score_name
 from debate.analysis.racing import FIRST_STEP
 from debate.analysis.result import Result
 from debate.analysis.search_result import Racer, SearchResult
-from debate.display.search_sections import EXITS, answer_of_search, racer_names, remarks_on_race, search_title
+from debate.display.search_sections import answer_of_search, exit_in_words, racer_names, remarks_on_race, search_title
 from debate.display.sections import Section
 from debate.store.records import DEBATE, VOTING
 from plots.chart import Canvas, Chart, Record, set_score_axis
@@ -41,7 +41,7 @@ def race(search: SearchResult) -> Chart | None:
     canvas, test = Canvas(), search.test if search.is_complete else None
     axes, metric = canvas.axes, score_name(search.metric)
     first = min(FIRST_STEP, *(len(racer.scores) for racer, _ in named))
-    ends: dict[str, Artist] = {EXITS[racer.exit]: draw_racer(axes, racer, first) for racer, _ in named}
+    ends: dict[str, Artist] = {exit_in_words(racer, search): draw_racer(axes, racer, first) for racer, _ in named}
     records = [record for racer, name in named for record in records_of(racer, name, metric)]
     last = max(len(racer.scores) for racer, _ in named)
     axes.set(xscale="log", xlim=(0.9 * first, 1.15 * last), xlabel="tasks played in the race")

@@ -1,6 +1,6 @@
 """Times a whole command on three ordinary tasks with the local engine and with llama.cpp, and gives its floor.
 
-    python scripts/benchmark_local.py [--model SPEC] [--seeds N] [--engine FLAGS]…
+    python scripts/benchmark_local.py [--model SPEC] [--seeds N] [--engine FLAGS]… [--no-compiler]
         [--llama PROGRAM --peer GGUF,SLOTS[,FLAG…]]…
 
 Three agents debate for two rounds, and every reply is 128 tokens long. Each --engine is a run of ours with further
@@ -42,11 +42,11 @@ def run_command(program: list[str], flags: str, environment: dict[str, str]) -> 
         raise SystemExit(f"the replies were not all of the fixed length: {done.stderr}")
 
 
-def time_engine(model: str, flags: str, seed: int) -> dict[str, float]:
+def time_engine(model: str, flags: str, seed: int, **environment: str) -> dict[str, float]:
     with tempfile.NamedTemporaryFile() as counts:
         start = time.perf_counter()
         flags = f"--model {model} --param min_tokens={LENGTH} --seed {seed} {flags}"
-        run_command([__file__], flags, {COUNTS_FILE: counts.name})
+        run_command([__file__], flags, environment | {COUNTS_FILE: counts.name})
         return {"whole": time.perf_counter() - start, **json.loads(Path(counts.name).read_text())}
 
 
@@ -161,10 +161,13 @@ def main() -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL, help="a model of Llama's architecture")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--engine", action="append", metavar="FLAGS", help="default: one run without further flags")
+    parser.add_argument("--no-compiler", action="store_true", help="also time the first --engine without C routines")
     parser.add_argument("--llama", metavar="PROGRAM", help="llama-server")
     parser.add_argument("--peer", action="append", default=[], help="the weights, from scripts/write_gguf.py")
     args = parser.parse_args()
     timers = {f"engine {flags}": partial(time_engine, args.model, flags) for flags in args.engine or [""]}
+    if args.no_compiler:
+        timers["engine without a compiler"] = partial(next(iter(timers.values())), CC="false")
     timers |= {f"llama.cpp {setting}": partial(time_peer, args.llama, setting) for setting in args.peer}
     runs: defaultdict[str, list[dict[str, float]]] = defaultdict(list)
     rates = measure_machine()

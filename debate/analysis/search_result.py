@@ -118,8 +118,12 @@ class SearchResult:
     def tied(self) -> list[Racer]:
         """The candidates that ended the race with the winner's score, and lost by their cost."""
         winner = self.winner
-        rivals = (racer for racer in self.racers if winner and racer.exit == "behind" and racer.tasks == winner.tasks)
-        return [racer for racer in rivals if isclose(racer.scores[-1], self.racers[0].scores[-1])]
+        if not (winner and winner.scores):
+            return []
+        rivals = (
+            each for each in self.racers if each.exit in ("behind", "out_of_money") and each.tasks == winner.tasks
+        )
+        return [each for each in rivals if isclose(each.scores[-1], winner.scores[-1])]
 
     @property
     def better_but_dearer(self) -> Racer | None:

@@ -85,7 +85,7 @@ def plan_section(plan: SearchPlan) -> Section:
     if plan.full_sweep:
         notes.append(
             f"Every candidate on every one would cost about {with_unit(plan.full_sweep, plan.cap_unit)}. The race "
-            "costs less only as far as candidates fall behind, and none does while all solve nothing."
+            "saves by dropping candidates, but none falls behind while all solve nothing."
         )
     if plan.cap is not None and plan.tasks_for_all < plan.race_tasks:
         notes.append(
@@ -124,13 +124,17 @@ def search_title(result: SearchResult) -> str:
     return f"Search {result.id}: {count(entry.candidates, 'candidate')}{limit}" + (f", {shared}" if shared else "")
 
 
+def exit_in_words(racer: Racer, result: SearchResult) -> str:
+    return "tied" if racer in result.tied else EXITS[racer.exit]
+
+
 def race_section(result: SearchResult) -> Section:
     """Shows every candidate and where it left. The last note is the answer."""
     racers = result.racers
     columns = [
         *racer_columns(racers, racer_names(racers)[1]),
         Column("tasks", [f"{racer.tasks:,}" for racer in racers]),
-        Column("end", ["tied" if racer in result.tied else EXITS[racer.exit] for racer in racers], is_text=True),
+        Column("end", [exit_in_words(racer, result) for racer in racers], is_text=True),
         Column("run", [racer.run for racer in racers], is_text=True),
     ]
     remarks = [*remarks_on_race(result), *spend_in_words(result)]

@@ -124,7 +124,7 @@ def record_of(arm: Arm, log: PanelLog, rounds: int, returned: object, place: str
     if not turns and returned is None:
         raise InputError(f"{place}: it asked for no turn; is each panel.turn(…) awaited?")
     has_failed = any(turn.ending == "failed" for turn in turns)
-    if isinstance(returned, Attempts) and returned.second is None:
+    if isinstance(returned, Attempts) and returned.first and returned.second is None:
         returned = returned.first
     ids = None if has_failed else returned_ids(returned, log.waves.turns, place)
     used = {*(id for turn in turns for id in turn.reads), *(ids or ())}

@@ -10,5 +10,5 @@ class Attempts(NamedTuple):
 
     first: Turn
     """The turn whose answer is the final one."""
-    second: Turn | None = None
-    """The turn whose answer is the second attempt. Without one, that is the standard verdict's best other answer."""
+    second: Turn | None
+    """The turn whose answer is the second attempt. With None, that is the standard verdict's best other answer."""

@@ -29,6 +29,8 @@ from sandbox import Limits
 
 MOST_PREPARED = 0.95
 """A control only estimates its progress, so that never reaches the end while it prepares."""
+EARLY_SHARE = 0.7
+"""The share of a control's work that its early arms usually are."""
 
 
 class CaseSink(Protocol):
@@ -197,12 +199,21 @@ class ExperimentPlayer:
         if case.waits:
             self.lacking[slot] = list(self.later_controls)
         self.note(slot, case, runner)
-        self.sink.advance(self.setup, DEBATE, self.share if case.waits else 1)
         if is_new:
             await self.sink.note_played(self.setup, slot.task)
         if is_new and case.debate.complete and self.scheduler.options.cap is None:  # A cap is for the method first.
-            early = [arm for control in self.later_controls for arm in control.early_arms(slot)]
-            await asyncio.gather(*(play(arm, runner) for arm in early))
+            await self.play_early_arms(slot, runner)
+        self.sink.advance(self.setup, DEBATE, self.share if case.waits else 1)
+
+    async def play_early_arms(self, slot: Slot, runner: TurnRunner) -> None:
+        for control in self.later_controls:
+            if await asyncio.gather(*(play(arm, runner) for arm in control.early_arms(slot))):
+                self.count_as_prepared(control, EARLY_SHARE / len(self.keys), len(self.keys))
+
+    def count_as_prepared(self, control: Control, share_of_its_work: float, cases: int) -> None:
+        done = min(share_of_its_work, MOST_PREPARED - self.prepared[control])
+        self.prepared[control] += done
+        self.sink.advance(self.setup, control.ARM, done * self.share * cases)
 
     async def prepare(self, control: Control) -> bool:
         """Prepares a control that waits, and tries again if failing tasks were skipped. Returns whether it is ready."""
@@ -224,9 +235,7 @@ class ExperimentPlayer:
             if all(record.complete for record in records):
                 left.discard(slot)
                 for record in records:
-                    done = min(take(slot, record), MOST_PREPARED - self.prepared[control])
-                    self.prepared[control] += done
-                    self.sink.advance(self.setup, control.ARM, done * self.share * len(self.held))
+                    self.count_as_prepared(control, take(slot, record), len(self.held))
             else:
                 self.note(slot, self.unpacked(slot), runner)
 

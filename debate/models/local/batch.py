@@ -14,7 +14,7 @@ from debate.models.local.sequence import Sequence
 MIN_CHUNK = 16
 LEAST_CHANCE = 0.2
 OPEN_SHARE = 0.4
-"""No further family begins while those under way hold more than this share of the cache."""
+"""A family begins only if its prompt and the families under way fit in this share of the cache."""
 
 
 class Batch:
@@ -107,18 +107,18 @@ class Batch:
         if self.running and not self.has_room_for(sequence):
             return False
         self.waiting.remove(sequence)
+        self.running.append(sequence)  # first, so that it is queued again if its cache cannot be made
         cache = self.caches.get(sequence.family, FamilyCache())
         cache.join(sequence)
         if len(cache.members) == 1:
             cache.copy_prefix(sequence, self.caches.values())
         self.caches[sequence.family] = cache
-        self.running.append(sequence)
         queue.append(sequence)
         return True
 
     def has_room_for(self, sequence: Sequence) -> bool:
         """A new family must also leave room for later turns, or each round would push out the prompts of the next."""
-        begun = {each.family for each in self.running} | self.active & self.caches.keys()
+        begun = {each.family for each in self.running} | (self.active & self.caches.keys())
         held = sum(self.caches[family].used for family in begun) + len(sequence.tokens)
         leaves_room = sequence.family in self.caches or held <= OPEN_SHARE * self.cache_bytes / self.cell_bytes
         return leaves_room and self.free_cells(sequence) >= 0
@@ -143,8 +143,8 @@ class Batch:
             groups.setdefault((family, 2 * long_feeds[family] - is_long), []).append(feed)
         segments = [Segment(self.caches[family], group, self.device) for (family, _), group in groups.items()]
         feeds = [feed for segment in segments for feed in segment.feeds]
-        self.active = set(long_feeds)
-        for family in long_feeds:
+        self.active = {feed.sequence.family for feed in feeds}
+        for family in [family for family in self.caches if family in self.active]:
             self.caches[family] = self.caches.pop(family)
         sampling = [feed for feed in feeds if feed.complete]
         rows: list[int] = []

@@ -3,6 +3,7 @@
 import math
 import mmap
 from collections.abc import Iterable
+from contextlib import suppress
 from os.path import commonprefix
 
 import torch
@@ -12,7 +13,7 @@ from debate.models.local.sequence import Sequence
 # Widths are rounded up to this, because each new shape makes the CPU library compile a new kernel.
 BLOCK = 64
 SLACK = 4
-"""On a CPU a layer has addresses for so many times its width. They take no memory until they are written."""
+"""A GPU reserves so many further blocks. A CPU reserves so many times the width, as unwritten pages take no memory."""
 
 
 class FamilyCache:
@@ -82,14 +83,18 @@ class FamilyCache:
         held = self.layers.get(index)
         if held is None or held.shape[2] < self.width:
             heads, size = key_shape
-            width = self.width
-            if with_slack and device.type == "cpu":  # because growing a layer copies it into new pages
-                width = SLACK * max([width, *(in_blocks(len(member.tokens)) for member in self.members)])
+            width = self.width_with_slack(device) if with_slack else self.width
             grown = zeros((2, heads, width, size), dtype, device)
             if held is not None:
                 grown[:, :, : held.shape[2]] = held
             held = self.layers[index] = grown
         return held
+
+    def width_with_slack(self, device: torch.device) -> int:
+        """Returns a width with room to grow, because growing a layer copies it."""
+        if device.type == "cpu":
+            return SLACK * max([self.width, *(in_blocks(len(member.tokens)) for member in self.members)])
+        return min(self.most_width(), self.width + SLACK * BLOCK)
 
 
 def zeros(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
@@ -103,6 +108,8 @@ def zeros(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> t
         pages = mmap.mmap(-1, math.prod(shape) * dtype.itemsize, access=mmap.ACCESS_COPY)
     except OSError as error:
         raise MemoryError from error
+    with suppress(AttributeError, OSError):  # where there are huge pages, which would fill the slack
+        pages.madvise(mmap.MADV_NOHUGEPAGE)
     return torch.frombuffer(pages, dtype=dtype).view(shape)
 
 

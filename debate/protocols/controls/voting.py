@@ -9,7 +9,6 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
 
 from debate.agents.turn import TurnRunner
 from debate.models.recording import sample_limit
@@ -54,7 +53,8 @@ class Voting(Control):
         self.likely_spend = 1.0
         self.limits: dict[str, int] = {}
         """The most samples that each recorded model can give."""
-        self.free: set[str] = set()
+        self.tokens_of_method, self.tokens_of_a_sample = Counter[str](), Counter[str]()
+        """For each free model, the sums over the cases so far."""
 
     def observe(self, slot: Slot, case: Case, runner: TurnRunner) -> None:
         record = case.debate
@@ -70,15 +70,18 @@ class Voting(Control):
             if is_voters and turn.place.seat == len(own.get(turn.model, ())):
                 own.setdefault(turn.model, []).append(Sample.of(turn))
         models = [model for model in paid if runner.models[model].identity != "human"]
-        self.free |= {model for model in models if runner.models[model].is_free}
         self.cases[slot] = Observed(offset_of(case), Spend.of(record.calls), models, own)
+        for model in own.keys() & models:
+            if runner.models[model].is_free:
+                self.tokens_of_method[model] += int(self.cases[slot].spend.tokens)
+                self.tokens_of_a_sample[model] += int(own[model][0].spend.tokens)
 
     def early_arms(self, slot: Slot) -> list[Arm]:
-        """Returns as many samples of each free model as the method's tokens on this case would buy."""
-        case, arms = self.cases[slot], []
-        for model, own in case.own_samples.items():
-            tokens = fmean(sample.spend.tokens for sample in own)
-            if model in self.free and tokens and (count := math.ceil(case.spend.tokens / tokens)) > len(own):
+        """Returns the samples of each free model that its fixed vote would take, to judge by the cases so far."""
+        arms = []
+        for model, own in self.cases[slot].own_samples.items():
+            tokens = self.tokens_of_a_sample[model]
+            if tokens and (count := math.ceil(self.tokens_of_method[model] / tokens)) > len(own):
                 arms.append(self.arm(model, len(own), count))
         return arms
 

@@ -11,6 +11,7 @@ from torch.nn.functional import linear
 from debate.models.chat import Stop
 from debate.models.local import kernels, loading, shape
 from debate.models.local.batch import Batch
+from debate.models.local.cache import FamilyCache
 from debate.models.local.compiled import attention_kernel, layer
 from debate.models.local.sequence import Sequence
 from debate.models.local.transformers_network import PACKABLE, LibraryNetwork
@@ -210,6 +211,18 @@ def test_the_sampler_follows_the_distribution(sampling, expected):
     sequence = Sequence([], 1, (), temperature=0.5, sampling=Sampling(**sampling))
     draws = [sequence.draw(torch.tensor([0, 0.5, 0.3, 0.2]).log() / 2) for _ in range(3000)]
     assert [draws.count(token) / 3000 for token in range(4)] == pytest.approx(expected, abs=0.03)
+
+
+def test_no_sequence_is_lost_if_its_cache_cannot_be_made(monkeypatch):
+    batch, copy_prefix, failures = Batch(ours(tiny("llama")), 2**30), FamilyCache.copy_prefix, [MemoryError()]
+
+    def failing_once(cache, sequence, others):
+        if sequence.family == "second" and failures:
+            raise failures.pop()
+        copy_prefix(cache, sequence, others)
+
+    monkeypatch.setattr(FamilyCache, "copy_prefix", failing_once)
+    assert len(finish(batch, [sampled(1, family="first"), sampled(2, family="second")])) == 2 and not failures
 
 
 def test_running_out_of_memory_shrinks_the_batch():
