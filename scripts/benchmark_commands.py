@@ -3,7 +3,7 @@
     python scripts/benchmark_commands.py [--tasks 200] [--against CHECKOUT] [--keep FOLDER] [--only WORDS]
 
 The store holds ten runs with controls on ARC tasks. Its replies are scripted: 2 to 8 KB of words, and a program.
-A second store holds 42 runs on 20 tasks, for the figures and the report.
+A second store holds 42 runs on 20 tasks, for the figures and the report, and a third holds a search.
 With --against, another checkout makes a store of its own and is timed in the same way.
 """
 
@@ -45,9 +45,11 @@ class Cost(NamedTuple):
 def commands(tasks: int) -> dict[str, str]:
     """Returns each command by its name, in the order in which they depend on each other."""
     model = f"--model {Path(__file__).resolve()}:Wordy --price 1,4 --data arc1/evaluation"
+    replayed = f"--model recorded/submission.json@0.1 --data arc1/evaluation --n-data {tasks}"
     shared = f"{model} --n-data {tasks} --controls"
     many = "--protocol debate,aggregate,mixture,summarised,reconcile,vote,evolve --agents 2,3,4 --temperature 0.5,1"
     sweep = f"debate sweep {shared} --protocol debate,aggregate,mixture,summarised,reconcile --agents 2,3 --name all"
+    search = f"debate search {model} --n-data {tasks // 4} --max-tokens 3000 --at-cost 0.1 --max-cost 500 --out race"
     run = "all:agents=3,protocol=debate"
     return {
         "the sweep, the first time": sweep,
@@ -72,6 +74,13 @@ def commands(tasks: int) -> dict[str, str]:
         "protocols": "debate protocols",
         "plots": "plots",
         "plots report": "plots report",
+        "a vote of recorded attempts": f"debate {replayed} --protocol vote --agents 2 --out replayed",
+        "search: its dry run": f"{search} --dry-run",
+        "search: the first time": search,
+        "search: finished, again": search,
+        "search: runs": "debate runs --out race",
+        "search: plots report": "plots report --out race",
+        "solve": f"debate solve {ROOT / 'examples/new_task.json'} --config race/winner.toml --out race",
         "42 runs: the sweep": f"debate sweep {model} --n-data 20 --control voting {many} --out many",
         "42 runs: plots": "plots --out many",
         "42 runs: plots report": "plots report --out many",

@@ -48,10 +48,11 @@ def warm_sandbox():
 
 
 @pytest.fixture
-def lab(server, warm_sandbox, tmp_path, monkeypatch, capsys):
+def lab(server, warm_sandbox, tmp_path, tmp_path_factory, monkeypatch, capsys):
     monkeypatch.setattr("debate.answers.execution.Sandbox", warm_sandbox)
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("COLUMNS", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr(sys, "argv", ["debate"])
     return Lab(server, tmp_path, capsys)

@@ -38,43 +38,51 @@ SCORING_CODE = ("arc/*.py", "debate/**/*.py")
 
 def own_result(store: Store, run: Run, scoring: Scoring = AS_STORED) -> Result:
     """Returns a run's result, which depends on no other run."""
-    is_rescored = bool(scoring.changes_to(run))
-    if not is_rescored and (kept := kept_result(store, run, scoring)):
-        return kept
-    result = result_of(Tally(store, run, scoring).finished())
-    return keep_result(store, run, result, scoring) if store.is_bundle and not is_rescored else result
+    if scoring.changes_to(run):
+        return result_of(Tally(store, run, scoring).finished())
+    return kept_result(store, run, scoring) or cached_result(store, run, scoring)
 
 
 def kept_result(store: Store, run: Run, scoring: Scoring = AS_STORED) -> Result | None:
-    with suppress(OSError, ValueError):  # nothing is lost with a damaged one
-        if store.is_bundle:
-            body = file_for(store, run, scoring).read_text(encoding="utf-8")
-        else:
-            body = store.one("SELECT body FROM summaries WHERE run = ? AND stamp = ?", run.id, stamp(run, scoring))
-        if body:
-            return Result.model_validate(from_json(body) | described(run, scoring))
+    if store.is_bundle:  # Nothing in a bundle is taken on trust.
+        return None
+    body = store.one("SELECT body FROM summaries WHERE run = ? AND stamp = ?", run.id, stamp(run, scoring))
+    with suppress(ValueError):  # nothing is lost with a damaged one
+        return from_body(body, run, scoring) if body else None
     return None
 
 
-def keep_result(store: Store, run: Run, result: Result | None = None, scoring: Scoring = AS_STORED) -> Result:
+def keep_result(store: Store, run: Run, result: Result | None = None) -> Result:
     """Keeps what `result_of` gave for the run. The store drops it when one of the run's cases changes."""
-    result = result or own_result(store, run)
-    if result.failed_tasks:  # Their errors are private, and a kept result is also read for others.
-        return result
-    body = result.model_dump_json(exclude={"headline", *described(run, scoring)})
-    with suppress(OSError, sqlite3.OperationalError):  # on a full disk the result is still worth having
-        if store.is_bundle:
-            file_for(store, run, scoring).parent.mkdir(parents=True, exist_ok=True)
-            file_for(store, run, scoring).write_text(body, encoding="utf-8")
-        else:
-            store.db.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?, ?)", (run.id, stamp(run, scoring), body))
+    result = result or kept_result(store, run) or result_of(Tally(store, run).finished())
+    if not result.failed_tasks:  # Their errors are private, and a kept result is also read for others.
+        row = run.id, stamp(run, AS_STORED), body_of(result, run)
+        with suppress(sqlite3.OperationalError):  # on a full disk the result is still worth having
+            store.db.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?, ?)", row)
     return result
 
 
-def file_for(bundle: Store, run: Run, scoring: Scoring) -> Path:
-    """Returns where a bundle's result is kept: in the reader's cache, since nothing in a bundle is taken on trust."""
-    cache = expanded(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    return cache / "arc-debate" / f"{digest(bundle.file_hash, stamp(run, scoring))}.json"
+def cached_result(store: Store, run: Run, scoring: Scoring) -> Result:
+    """Scores a run once, and then takes it from the reader's own cache, because reading never changes a store."""
+    content = store.file_hash if store.is_bundle else (str(store.folder.absolute()), store.hash_of_cases(run))
+    folder = expanded(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "arc-debate"
+    file = folder / f"{digest(content, stamp(run, scoring))}.json"
+    with suppress(OSError, ValueError):
+        return from_body(file.read_text(encoding="utf-8"), run, scoring)
+    result = result_of(Tally(store, run, scoring).finished())
+    if result.complete and not result.failed_tasks:
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            file.write_text(body_of(result, run), encoding="utf-8")
+    return result
+
+
+def body_of(result: Result, run: Run) -> str:
+    return result.model_dump_json(exclude={"headline", *described(run, AS_STORED)})
+
+
+def from_body(body: str, run: Run, scoring: Scoring) -> Result:
+    return Result.model_validate(from_json(body) | described(run, scoring))
 
 
 def stamp(run: Run, scoring: Scoring) -> str:

@@ -313,6 +313,12 @@ class Store:
                 raise ValueError("it has no turn")
             return case
 
+    def hash_of_cases(self, run: Run) -> str:
+        rows = self.db.execute(
+            "SELECT CAST(body AS BLOB) FROM cases WHERE run = ? ORDER BY task, test, seed", (run.id,)
+        )
+        return digest([content_hash(body) for (body,) in rows])
+
     def finished_cases(self, run: Run) -> dict[str, int]:
         """Counts the complete cases of each task that has any, without reading them."""
         return dict(

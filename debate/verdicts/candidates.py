@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import sha256
+
+from pydantic_core import to_json
 
 from arc import Grid, Puzzle
-from arc.task import digest
 from debate.store.records import Answer, ArmRecord, Pool, Turn, of_the_panel, standing
 
 
@@ -38,7 +40,8 @@ def candidates_of(turns: Sequence[Turn], test: int, seed: int, puzzle: Puzzle) -
         else:
             candidates.append(Candidate(grid, [turn]))
     if len(candidates) > 1:
-        candidates.sort(key=lambda candidate: digest(seed, puzzle.hash, candidate.grid))
+        # This is the order of `arc.task.digest`, which takes several times as long.
+        candidates.sort(key=lambda candidate: sha256(to_json([seed, puzzle.hash, candidate.grid])).digest())
     return candidates
 
 
