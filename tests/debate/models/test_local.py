@@ -327,7 +327,7 @@ def test_a_real_ollama_is_caught_dropping_context(ollama):
         reply_to(400, 1)
 
 
-def test_a_sweep_takes_the_tasks_in_one_pass_and_voting_in_one_more(lab, folder, monkeypatch):
+def test_a_sweep_and_a_vote_take_the_tasks_in_one_pass(lab, folder, monkeypatch):
     asked = []
 
     async def reply(model, request, seed):
@@ -344,4 +344,5 @@ def test_a_sweep_takes_the_tasks_in_one_pass_and_voting_in_one_more(lab, folder,
     monkeypatch.setattr(LocalModel, "reply", reply)
     lab.write_tasks(6)
     assert passes_over_the_tasks("sweep --seed 1,2,3") == 1
-    assert passes_over_the_tasks("--seed 4 --control voting") == 2
+    assert passes_over_the_tasks("--seed 4 --control voting") == 1
+    assert passes_over_the_tasks("--seed 5 --control voting --max-cost 9000000tokens") == 2
