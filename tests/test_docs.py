@@ -20,8 +20,8 @@ PAGES = {page.stem: page.read_text() for page in [ROOT / "README.md", *sorted(RO
 BUNDLE = "docs/study.bundle"
 MAINS = {"debate": "debate.cli.main:main", "plots": "plots.__main__:main", "arc": "arc.__main__:main"}
 OURS = re.compile(r"(?:\w+=\S+ )?(?:(?:\.venv/bin/)?python -m (debate|plots|arc)\b|scripts/debate\.sh)(.*)")
-# Installing, the tests themselves, benchmarks and training.
-NOT_RUN = re.compile(r"scripts/(test|study|sweep_formats)\.sh|python scripts/|python -m debate tune|for ")
+# Installing, the tests themselves, training, and the benchmarks with their settings.
+NOT_RUN = re.compile(r"scripts/(test|study|sweep_formats)\.sh|python scripts/|python -m debate tune|for |export ")
 
 
 def blocks(page, language):
