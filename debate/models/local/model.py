@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # Torch aborts the process if two threads use MPS at once, so the models of a mixed panel take turns there.
 MPS_IN_USE = threading.Lock()
+# A process aborts if it ends while a thread is inside torch. A download is not worth waiting for, though.
+SECONDS_FOR_LOADING = 10
 
 
 class LocalModel:
@@ -99,7 +101,8 @@ class LocalModel:
         self.arrivals.put(None)
         if self.loaded:
             self.loaded[1].abandoned = True
-            await asyncio.to_thread(self.thread.join)
+        if self.thread.is_alive():
+            await asyncio.to_thread(self.thread.join, None if self.loaded else SECONDS_FOR_LOADING)
 
 
 def advice_on_overflow(weights: Weights) -> str:

@@ -135,7 +135,10 @@ class Sequence:
     def skip_forced(self) -> None:
         """Appends what the grammar leaves no choice about, unless each token's probability is wanted."""
         if self.matcher and self.room and self.logprobs is None:
-            self.append(self.matcher.compute_ff_tokens()[: self.room])
+            forced = self.matcher.compute_ff_tokens()[: self.room]
+            for _ in forced:  # Each would take a number if a draft had guessed it.
+                self.rng.random()
+            self.append(forced)
 
     def draft(self, least_chance: float) -> list[int]:
         guesses = self.drafter.draft(self.tokens, min(MAX_DRAFT, self.room - 1), least_chance)

@@ -99,6 +99,31 @@ def ask(model, *requests):
     return asyncio.run(main())
 
 
+def test_drafts_do_not_change_what_is_drawn_under_a_grammar(monkeypatch):
+    weights, form = Weights.find(NAME, "cpu", "float32"), "1 and so on, 2 and so on, 3 and so on, " * 3
+    request = Request(
+        messages=[Message(role="user", text=form)], max_tokens=60, temperature=5, grammar="([0-9] and so on, ){8}"
+    )
+    [drafted] = ask(LocalModel(weights), request)
+    monkeypatch.setattr("debate.models.local.sequence.MAX_DRAFT", 0)
+    [plain] = ask(LocalModel(weights), request)
+    assert drafted.text == plain.text and len(set(plain.text) & set("0123456789")) > 2
+
+
+def test_closing_waits_for_a_model_that_is_loading():
+    model = LocalModel(Weights.find(NAME, "cpu", "float32"))
+
+    async def interrupted():
+        asking = asyncio.create_task(model.reply(Request(messages=[Message(role="user", text="Hi")], max_tokens=1), 1))
+        await asyncio.sleep(0)
+        asking.cancel()
+        await model.close()
+
+    model.load = lambda: time.sleep(0.2) or 1 / 0
+    asyncio.run(interrupted())
+    assert not model.thread.is_alive()
+
+
 def test_token_probabilities_equal_a_forward_pass_and_forced_tokens_are_skipped():
     weights = Weights.find(NAME, "cpu", "float32")
     free = Request(
