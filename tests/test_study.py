@@ -98,6 +98,11 @@ def test_one_call_at_temperature_zero(runs):
     assert "{:.1f} points more than the debate (95% interval {:+.1f} to {:+.1f})".format(*lead_in_points(lead)) in PAGE
 
 
+def test_a_runs_heading_names_its_temperature(lab):
+    headings = {name: lab.command(f"show {name} --out {BUNDLE}").out.split("\n\n")[0] for name in ("greedy", "vote-3")}
+    assert "temperature=0," in headings["greedy"] and "temperature=0.7," in headings["vote-3"]
+
+
 def test_the_second_round_of_aggregate_shows_its_helpers_answers(runs):
     result, turns = runs["aggregate-2"], runs.turns("aggregate-2")
     by_round = [each.scores["agents"]["exact"] for each in result.expected_by_round]
