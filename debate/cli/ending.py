@@ -8,25 +8,31 @@ from pathlib import Path
 
 from arc.terminal import say
 from debate.analysis.conclusion import corrected_together
-from debate.analysis.result import Result
+from debate.analysis.result import Result, Spent
 from debate.display.list_sections import end_of_sweep
 from debate.display.phrases import count, listed
-from debate.display.run_sections import summary_of, warnings_of
+from debate.display.run_sections import spend_beyond_results, summary_of, warnings_of
 from debate.display.sections import Section
 from debate.display.terminal import PIPED_WIDTH, out, table_of, wrapped
 from debate.display.wording import once_each
 from debate.settings.options import Options
+from debate.store.ledger import Ledger
+from debate.store.store import Store
+
+END_OF_A_DRY_RUN = (
+    "Nothing was sent. The estimate assumes that no method stops early, that no unreadable answer needs a second "
+    "call, and that an agent with --tools runs code at every step."
+)
 
 
 def print_ending(result: Result, options: Options) -> None:
     for warning in warnings_of(result):
         say(warning)
-    print_with_hints(
-        summary_of(result),
-        f"{calls_of([result])}.",
-        command("debate show", options, result.name or result.run),
-        options,
-    )
+    with Store(options.out) as store:
+        ledger = Ledger(store)
+        booked = Spent(tokens=int(ledger.tokens([result.run])), cost_usd=ledger.spent([result.run]))
+    calls = " ".join([f"{calls_of([result])}.", *spend_beyond_results(result, booked)])
+    print_with_hints(summary_of(result), calls, command("debate show", options, result.name or result.run), options)
 
 
 def print_ending_of_sweep(results: Sequence[Result], options: Options) -> None:

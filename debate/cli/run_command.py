@@ -9,7 +9,7 @@ from arc.terminal import say
 from debate.analysis.methods import over_wordings
 from debate.analysis.result import Result
 from debate.calls.blocking import wait_for
-from debate.cli.ending import print_ending, print_ending_of_sweep
+from debate.cli.ending import END_OF_A_DRY_RUN, print_ending, print_ending_of_sweep
 from debate.cli.progress import Bar
 from debate.display.names import Described, labels_of, text_of
 from debate.display.phrases import count, dollars
@@ -81,10 +81,7 @@ def print_plans(planned: Sequence[Planned], as_json: bool, several: bool) -> Non
     tests = dict.fromkeys((each.tasks, each.plan.detectable) for each in planned if each.settings["controls"])
     for tasks, detectable in tests:
         out(detection_in_words(tasks, detectable))
-    out(
-        "Nothing was sent. The count of calls assumes that no method stops early, that no unreadable answer needs a "
-        "second call, and that an agent with --tools runs code at every step."
-    )
+    out(END_OF_A_DRY_RUN)
 
 
 def plan_row(name: str, plans: Sequence[Plan]) -> tuple[object, ...]:

@@ -10,7 +10,7 @@ from typing import Any
 from arc.terminal import printable, say
 from debate.analysis.search_result import Racer
 from debate.calls.blocking import wait_for
-from debate.cli.ending import command
+from debate.cli.ending import END_OF_A_DRY_RUN, command
 from debate.cli.progress import Bar
 from debate.display.phrases import count
 from debate.display.run_sections import summary_of, warnings_of
@@ -60,7 +60,7 @@ def search_or_plan(
         else:
             section = plan_section(plan)
             out(wrapped(section.title, PIPED_WIDTH), style="bold")
-            out("", *table_of(section), "", *map(wrapped, section.notes), "Nothing was sent.")
+            out("", *table_of(section), "", *map(wrapped, [*section.notes, END_OF_A_DRY_RUN]))
         return 0
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Ray prints there when a node is lost
         search = wait_for(run_search(experiments, at_cost, options, RaceBar()))

@@ -53,7 +53,8 @@ def list_of_runs(results: Sequence[Result], titles: Sequence[str], running: Coll
 
 def tasks_cell(result: Result, is_running: bool) -> str:
     source = f" of {set_name(result)}" if result.by_family else ""
-    state = f" ({'running' if is_running else 'incomplete'}, {result.tasks_done} done)"
+    done = "the method is done" if result.method_is_complete and not result.complete else f"{result.tasks_done} done"
+    state = f" ({'running' if is_running else 'incomplete'}, {done})"
     tasks = f"{result.tasks_done if result.complete else result.tasks}{source}"
     return tasks + (state if is_running or not result.complete else "") + marks(result)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from debate.analysis.result import ArmTotals, Result
+from debate.analysis.result import ArmTotals, Result, Spent
 from debate.analysis.score_table import Spender, total_spend
 from debate.display.conclusions import answer_of, caveats_of, probe_of
 from debate.display.names import arm_in_full, arm_title, heading, metric_meaning, metric_title, side_title
@@ -127,9 +127,9 @@ def arms_columns(result: Result) -> list[Column]:
 
 
 def spend_of(result: Result) -> list[str]:
-    """Says what the whole run has cost, and how that follows from the costs of its arms."""
+    """Says what the run's results have cost, and how that follows from the costs of its arms."""
     unit = "cost_usd" if result.cost_usd else "tokens"
-    total = result.cost_usd or (result.tokens["prompt"] or 0) + (result.tokens["completion"] or 0)
+    total = result.cost_usd or all_tokens(result)
     if not total:
         return []
 
@@ -143,14 +143,31 @@ def spend_of(result: Result) -> list[str]:
     how = f": the rows' {', '.join([text(rows), *parts])}" if parts else ""
     is_estimated, tokens = (result.cost_estimated, "") if result.cost_usd else (result.tokens_estimated, " tokens")
     about = "about " if is_estimated else ""
-    return [f"The run took {about}{text(total)}{tokens} in all{how}."]
+    return [f"These results took {about}{text(total)}{tokens} in all{how}."]
+
+
+def spend_beyond_results(result: Result, booked: Spent) -> list[str]:
+    """Gives the ledger's sum for a run if it is higher than the cost of the results, in the same unit."""
+    if booked.cost_usd:
+        spent = dollars(booked.cost_usd)
+        is_higher = booked.cost_usd > (result.cost_usd or 0) and spent != dollars(result.cost_usd)
+    else:
+        spent = f"{booked.tokens:,} tokens"
+        is_higher = not result.cost_usd and (booked.tokens or 0) > all_tokens(result)
+    counted = "counting unused replies, and unanswered calls at their worst case"
+    return [f"The run has spent {spent}, {counted}."] if is_higher else []
+
+
+def all_tokens(result: Result) -> int:
+    return (result.tokens["prompt"] or 0) + (result.tokens["completion"] or 0)
 
 
 def scores(result: Result) -> Section:
     notes = [f"Scores are {metric_meaning(result.score_name)}."] if result.headline else []
     if result.final and not result.method_is_complete:
         notes.append(
-            f"The figures below are partial, from the first {result.tasks_scored} of {count(result.tasks, 'task')}."
+            f"The figures below are partial, from the first {result.tasks_scored} of {count(result.tasks, 'task')}. "
+            "Later tasks count once all before them have finished, because easy ones tend to finish first."
         )
     if result.recorded_score is not None:
         notes.append(f"The imported files record {percent(result.recorded_score)} for the agents' mean. {RECORDED}")

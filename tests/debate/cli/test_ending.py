@@ -4,7 +4,7 @@ import itertools
 import re
 
 import pytest
-from helpers import MODEL, echo, given, mirrored, right
+from helpers import MODEL, echo, given, mirrored, numbered, right
 from scripted_server import Raw
 
 import debate
@@ -87,12 +87,28 @@ def test_each_caveat_is_said_once(lab, monkeypatch):
 
 def test_the_listed_costs_add_up(lab):
     lab.write_tasks(8)
-    replies = itertools.cycle([right, right, echo])
-    lab.server.script = lambda asked: next(replies)(asked)
+    never_alike = numbered()  # On these tasks, the rules that stop early take more samples than the fixed one.
+    lab.server.script = lambda asked: right(asked) if given(asked)[0][0] % 2 else never_alike(asked)
     words = lab.debate(f"{CONTROLS} --agents 3 --plant-wrong-peer --price 1000000,1000000").words
     *rows, total, listed, shared, further = (float(each.replace(",", "")) for each in re.findall(r"\$([\d,]+)", words))
     assert len(rows) == 5 and sum(rows) == listed and listed - shared + further == total
     assert f"Paid in all: ${total:,.2f}" in lab.command("runs").words
+
+
+@pytest.mark.parametrize("in_dollars", [False, True])
+def test_the_ending_gives_the_spend_on_samples_that_no_vote_uses_yet(lab, in_dollars):
+    lab.write_tasks(4)
+    lab.server.script = right
+    line = "--direct --agents 3 --max-tokens 50 --concurrency 1" + in_dollars * " --price 1000000,1000000"
+    method = lab.debate(f"{line} --json --out {lab.folder / 'method'}").json["arms"]["debate"]["tokens"]
+    done = lab.debate(f"{line} --control voting --max-cost {int(1.4 * method)}{'' if in_dollars else 'tokens'}")
+    spent, results, capped = (
+        int(re.search(pattern, done.words + done.err)[1].replace(",", ""))
+        for pattern in (r"has spent \$?([\d,]+)", r"results took \$?([\d,]+)", r"--max-cost \S+: \D*([\d,]+)")
+    )
+    assert method == results < spent == capped
+    assert "(incomplete, the method is done)" in lab.command("runs").words
+    assert "has spent" not in lab.debate(f"{line} --control voting").words
 
 
 def test_an_unfinished_run_is_scored_on_its_unbroken_first_tasks(lab):
