@@ -217,7 +217,7 @@ def test_an_ending_gives_exact_dollars_and_advises_no_repeats(two):
     models = "--model recorded/cheap.json@1 --model recorded/dear.json:first@10"
     done = two.debate(f"{models} --protocol cascade --set each=[2,1] --control voting --name cascade")
     assert "too few to detect" in done.words and "--repeats" not in done.words
-    assert "The run took $" in two.command("show cascade").words
+    assert "These results took $" in two.command("show cascade").words
     two.debate(f"--model recorded/cheap.json@1 {VOTE} --name vote")
     assert "too few to detect" in (said := two.command("compare cascade vote").words) and "--repeats" not in said
 
