@@ -11,8 +11,9 @@ from debate.analysis.conclusion import corrected_together
 from debate.analysis.result import Result, Spent
 from debate.display.list_sections import end_of_sweep
 from debate.display.phrases import count, listed
-from debate.display.run_sections import spend_beyond_results, summary_of, warnings_of
+from debate.display.run_sections import summary_of, warnings_of
 from debate.display.sections import Section
+from debate.display.spending import spend_beyond_results
 from debate.display.terminal import PIPED_WIDTH, out, table_of, wrapped
 from debate.display.wording import once_each
 from debate.settings.options import Options

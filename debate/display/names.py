@@ -20,7 +20,8 @@ from debate.store.spec import ADDITIONS, flat, varying
 
 ARM_TITLES = {VOTING: "voting", SOLO: "without reading"}
 IN_THE_TITLE = ("model", "direct", "protocol", "disguise")
-MAKE_ANOTHER_MODEL = ("temperature", "reasoning_effort")
+# A heading names these settings, because a model with another value of one counts as another model.
+PART_OF_A_MODEL = ("temperature", "reasoning_effort")
 # These switches are named wherever they are on, so a label without one says that it is off.
 OFF_BY_DEFAULT = {name for name, field in Experiment.model_fields.items() if field.default is False}
 Settings = Mapping[str, Any]
@@ -224,7 +225,7 @@ def heading(result: Result) -> str:
     """Returns a run's heading, with its id, its name, its title and its tasks."""
     name = f" ({result.name})" if result.name else ""
     label = title_label(result.settings, paid=result.models)
-    for setting in MAKE_ANOTHER_MODEL:
+    for setting in PART_OF_A_MODEL:
         if (value := result.settings.get(setting)) is not None:
             label[setting] = setting_part(setting, value)
     text = f"Run {result.run}{name}: {text_of(label)}, {tasks_text(result)}{marks(result)}"

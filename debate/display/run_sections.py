@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from debate.analysis.result import ArmTotals, Result, Spent
-from debate.analysis.score_table import Spender, total_spend
+from debate.analysis.result import ArmTotals, Result
+from debate.analysis.score_table import Spender
 from debate.display.conclusions import answer_of, caveats_of, probe_of
 from debate.display.names import arm_in_full, arm_title, heading, metric_meaning, metric_title, side_title
 from debate.display.phrases import (
@@ -19,6 +19,7 @@ from debate.display.phrases import (
     spent_text,
 )
 from debate.display.sections import Column, Section, columns_of, filled
+from debate.display.spending import spend_of
 from debate.display.wording import sentences_of
 from debate.protocols.method import method_name
 
@@ -124,42 +125,6 @@ def arms_columns(result: Result) -> list[Column]:
         spend_column(totals),
         unreadable_column(totals),
     )
-
-
-def spend_of(result: Result) -> list[str]:
-    """Says what the run's results have cost, and how that follows from the costs of its arms."""
-    unit = "cost_usd" if result.cost_usd else "tokens"
-    total = result.cost_usd or all_tokens(result)
-    if not total:
-        return []
-
-    def text(amount: float) -> str:
-        return dollars(amount) if result.cost_usd else f"{amount:,.0f}"
-
-    rows, beyond = total_spend(list(result.arms.values()))[unit] or 0, getattr(result.beyond_arms, unit) or 0
-    shared = round(rows + beyond - total, 9)
-    parts = [f"less {text(shared)} for calls that they share"] if shared > 0 else []
-    parts += [f"plus {text(beyond)} for further samples of the voting rules"] if beyond else []
-    how = f": the rows' {', '.join([text(rows), *parts])}" if parts else ""
-    is_estimated, tokens = (result.cost_estimated, "") if result.cost_usd else (result.tokens_estimated, " tokens")
-    about = "about " if is_estimated else ""
-    return [f"These results took {about}{text(total)}{tokens} in all{how}."]
-
-
-def spend_beyond_results(result: Result, booked: Spent) -> list[str]:
-    """Gives the ledger's sum for a run if it is higher than the cost of the results, in the same unit."""
-    if booked.cost_usd:
-        spent = dollars(booked.cost_usd)
-        is_higher = booked.cost_usd > (result.cost_usd or 0) and spent != dollars(result.cost_usd)
-    else:
-        spent = f"{booked.tokens:,} tokens"
-        is_higher = not result.cost_usd and (booked.tokens or 0) > all_tokens(result)
-    counted = "counting unused replies, and unanswered calls at their worst case"
-    return [f"The run has spent {spent}, {counted}."] if is_higher else []
-
-
-def all_tokens(result: Result) -> int:
-    return (result.tokens["prompt"] or 0) + (result.tokens["completion"] or 0)
 
 
 def scores(result: Result) -> Section:

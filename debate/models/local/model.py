@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 # Torch aborts the process if two threads use MPS at once, so the models of a mixed panel take turns there.
 MPS_IN_USE = threading.Lock()
-# A process aborts if it ends while a thread is inside torch. A download is not worth waiting for, though.
+# Closing waits for a model that is loading, because a process aborts if it ends while a thread is inside torch.
+# The wait is limited, since loading may include a long download.
 SECONDS_FOR_LOADING = 10
 
 

@@ -136,7 +136,8 @@ class Sequence:
         """Appends what the grammar leaves no choice about, unless each token's probability is wanted."""
         if self.matcher and self.room and self.logprobs is None:
             forced = self.matcher.compute_ff_tokens()[: self.room]
-            for _ in forced:  # Each would take a number if a draft had guessed it.
+            # A forced token that a draft guessed is sampled. Skipped ones use up the same random numbers.
+            for _ in forced:
                 self.rng.random()
             self.append(forced)
 
